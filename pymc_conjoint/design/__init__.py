@@ -1,0 +1,1 @@
+"""From a formula and a long table to checked, coded arrays."""

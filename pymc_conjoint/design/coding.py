@@ -1,0 +1,138 @@
+"""The recipe that turns variables into model columns, for the fitted data and for new data."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from pymc_conjoint.design.expressions import evaluate
+from pymc_conjoint.design.variables import Variable
+
+#: Level positions or numbers, by variable name.
+type Coded = Mapping[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Part:
+    """One factor of a model column: a level's contrast, a number or the none indicator.
+
+    Attributes
+    ----------
+    label : str
+        Such as ``eng[hyb]`` or ``log(price)``.
+    columns : list of str
+        The user's columns that it reads. Empty for the none indicator.
+    personal : bool
+        Whether it describes the respondent, not the option.
+    level : int or None
+        The position of the level that it indicates.
+    effects : bool
+        Whether the reference level counts -1.
+    expression : str or None
+        How to compute it from the columns.
+    """
+
+    label: str
+    columns: list[str]
+    personal: bool = False
+    level: int | None = None
+    effects: bool = False
+    expression: str | None = None
+
+
+@dataclass(frozen=True)
+class Column:
+    """One column of X or Z: the product of its parts. ``scale`` is its typical spread."""
+
+    parts: list[Part]
+    term: str
+    scale: float = 1.0
+
+    @property
+    def label(self) -> str:
+        """The coefficient's name, such as ``seat[7]:price``."""
+        return ":".join(part.label for part in self.parts)
+
+    @property
+    def is_none(self) -> bool:
+        """Whether it belongs to the none option rather than to the profiles."""
+        return any(not part.columns for part in self.parts)
+
+
+@dataclass(frozen=True)
+class Coding:
+    """The variables of a model, and the columns of X (``coefs``) and Z (``covariates``).
+
+    A column of X is a profile's part times a respondent's part. Keeping the two apart lets an
+    estimand show any profile to any person.
+    """
+
+    variables: dict[str, Variable]
+    coefs: list[Column]
+    covariates: list[Column]
+
+    def variable_of(self, column: str) -> Variable:
+        """Return the variable that a column of the user's table belongs to."""
+        if column in self.variables:
+            return self.variables[column]
+        return next(v for v in self.variables.values() if column in v.dummies)
+
+    def names(self, *, personal: bool, columns: Iterable[Column] | None = None) -> list[str]:
+        """List the variables read from respondents, or from profiles, by some or all columns."""
+        columns = [*self.coefs, *self.covariates] if columns is None else columns
+        parts = [part for column in columns for part in column.parts if part.personal == personal]
+        used = {self.variable_of(name).name for part in parts for name in part.columns}
+        return [name for name in self.variables if name in used]
+
+    def read(self, table: pd.DataFrame, source: str, *, personal: bool) -> dict[str, np.ndarray]:
+        """Read the respondents' or the profiles' variables from a table named ``source``."""
+        names = self.names(personal=personal)
+        return {name: self.variables[name].read(table, source) for name in names}
+
+    def profile_matrix(self, profiles: Coded, size: int) -> np.ndarray:
+        """Return the profiles' part of X, one row a profile."""
+        return self._product(self.coefs, profiles, size, personal=False) * (1 - self.none_row)
+
+    @property
+    def none_row(self) -> np.ndarray:
+        """The none option's counterpart of a row of `profile_matrix`."""
+        return np.array([column.is_none for column in self.coefs], dtype=float)
+
+    def person_matrix(self, people: Coded, size: int) -> np.ndarray:
+        """Return the respondents' part of X, one row a person; 1 where a column has none."""
+        return self._product(self.coefs, people, size, personal=True)
+
+    def covariate_matrix(self, people: Coded, size: int) -> np.ndarray:
+        """Return Z, uncentred, one row a person."""
+        return self._product(self.covariates, people, size, personal=True)
+
+    def evaluate(self, part: Part, coded: Coded) -> np.ndarray:
+        """Compute one part for each row of ``coded``."""
+        if part.level is not None:
+            codes = coded[part.columns[0]]
+            return (codes == part.level) - part.effects * (codes == 0).astype(float)
+        variables = {name: self.variable_of(name) for name in part.columns}
+        numbers = {name: v.as_numbers(coded[v.name], name) for name, v in variables.items()}
+        return evaluate(part.expression, numbers) if part.expression else numbers[part.columns[0]]
+
+    def _product(
+        self, columns: list[Column], coded: Coded, size: int, *, personal: bool
+    ) -> np.ndarray:
+        matrix = np.ones((len(columns), size))
+        for values, column in zip(matrix, columns, strict=True):
+            for part in column.parts:
+                if part.columns and part.personal == personal:
+                    values *= self.evaluate(part, coded)
+        return matrix.T
+
+    @classmethod
+    def from_dict(cls, plain: dict[str, Any]) -> Self:
+        """Rebuild a coding from what `dataclasses.asdict` made of it."""
+        coefs, covariates = (
+            [Column(**{**c, "parts": [Part(**part) for part in c["parts"]]}) for c in plain[key]]
+            for key in ("coefs", "covariates")
+        )
+        variables = {name: Variable(**fields) for name, fields in plain["variables"].items()}
+        return cls(variables, coefs, covariates)

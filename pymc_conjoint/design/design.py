@@ -1,0 +1,210 @@
+"""`Design`: a formula and a long table as checked arrays."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+import xarray as xr
+from pytensor.tensor import TensorVariable
+
+from pymc_conjoint.design import graph
+from pymc_conjoint.design.arguments import read_arguments
+from pymc_conjoint.design.encode import encode
+from pymc_conjoint.design.study import GROUP
+from pymc_conjoint.design.tasks import Missing, NoneOption, arrange_tasks
+from pymc_conjoint.design.variables import Levels, Values, is_number, require_column
+from pymc_conjoint.families import get_family
+
+
+class Design:
+    """A choice study, checked and coded for a model.
+
+    Tasks are sorted by respondent and task id, and padded to a common number of options.
+
+    Parameters
+    ----------
+    formula : str
+        In lme4 and brms notation, such as ``"choice ~ price + (brand + C(size) | id)"``.
+    data : DataFrame
+        One row for each option of each task. It is never changed.
+    task : str or int
+        The column that numbers the tasks, or the number of consecutive rows in each.
+    respondent : str, optional
+        The column that names the person, if the formula has no random slopes to name it.
+    alternative : str, optional
+        The column that names or numbers the options of a task.
+    available : str, optional
+        A 0/1 column; options marked 0 were not on offer.
+    covariates : str or list of str, optional
+        Columns that describe the respondent and shift the mean of every random slope.
+    respondent_data : DataFrame, optional
+        One row a respondent, joined on the respondent column.
+    levels : dict, optional
+        For an attribute, its levels in order, or a dict from its codes to labels.
+    values : dict, optional
+        For an attribute, the number behind each level, as a dict or in level order.
+    attributes : dict, optional
+        Ready-made dummies that form one attribute: ``{"brand": ["canon", "sony"]}``.
+    none : dict, "implied" or False, optional
+        The no-purchase option: the rows that match ``{"alt": 5}``, or a task with no chosen
+        row. False says that an all-zero option is an ordinary product.
+    weights : str, optional
+        A column of survey weights, one value a respondent. Their scale never matters.
+    missing : {"error", "drop_tasks", "drop_respondents"}
+        What to do with a task that has a missing value, no answer or a single option.
+    coding : {"dummy", "effects"}
+        How the levels of attributes are coded against the first.
+    family : str
+        The kind of response.
+    prefix : str, optional
+        Renames the task and alternative dims to ``prefix_task`` and ``prefix_alternative``.
+
+    Attributes
+    ----------
+    X : ndarray, (task, alternative, coef)
+        The coded options, in the user's units; zero where an option is unavailable.
+    available : ndarray of bool, (task, alternative)
+    observed : ndarray of int, (task,)
+        The position of the chosen option.
+    respondent_index : ndarray of int, (task,)
+    Z : ndarray, (respondent, covariate)
+        The respondents' covariates, centred.
+    weights : ndarray, (respondent,)
+        The survey weights, with mean one.
+    respondents, coefs, slopes, covariates : list
+        The labels of respondents, coefficients, random coefficients and columns of Z.
+    tasks, dropped : DataFrame
+        The ids of each task kept, and of each task left out, with the reason.
+    """
+
+    def __init__(
+        self,
+        formula: str,
+        data: pd.DataFrame,
+        *,
+        task: str | int | None = None,
+        respondent: str | None = None,
+        alternative: str | None = None,
+        available: str | None = None,
+        covariates: str | Sequence[str] | None = None,
+        respondent_data: pd.DataFrame | None = None,
+        levels: Mapping[str, Levels] | None = None,
+        values: Mapping[str, Values] | None = None,
+        attributes: Mapping[str, Sequence[str]] | None = None,
+        none: NoneOption = None,
+        weights: str | None = None,
+        missing: Missing = "error",
+        coding: Literal["dummy", "effects"] = "dummy",
+        family: str = "choice",
+        prefix: str = "",
+    ) -> None:
+        if coding not in ("dummy", "effects"):
+            raise ValueError(f"coding= must be 'dummy' or 'effects', not {coding!r}.")
+        given = read_arguments(
+            formula,
+            data,
+            task=task,
+            respondent=respondent,
+            alternative=alternative,
+            available=available,
+            covariates=covariates,
+            respondent_data=respondent_data,
+            levels=levels or {},
+            values=values or {},
+            attributes=attributes or {},
+            none=none,
+            weights=weights,
+        )
+        tasks = arrange_tasks(given.table, given.keys, get_family(family), given.needed, missing)
+        self._table, self._tasks = given.table, tasks
+        self.formula, self.family = formula, family
+        self.prefix = f"{prefix.removesuffix('_')}_" if prefix else ""
+        self.task_dim, self.alternative_dim = f"{self.prefix}task", f"{self.prefix}alternative"
+        self.response, self.respondent = given.keys.response, given.keys.respondent
+        self.available, self.observed = tasks.available, tasks.observed
+        self.respondent_index, self.respondents = tasks.respondent_index, tasks.respondents
+        self.tasks, self.dropped = tasks.ids, tasks.dropped
+        self.study, self.structure, self.X, self.Z = encode(given, tasks, coding == "effects")
+        self.weights = self.study.weights
+        self.coefs = [column.label for column in self.study.coding.coefs]
+        self.slopes = [c for c, b in zip(self.coefs, self.structure.blocks, strict=True) if b >= 0]
+        self.covariates = [column.label for column in self.study.coding.covariates]
+
+    @property
+    def coords(self) -> dict[str, Any]:
+        """The labels of the model's dims, for ``pm.Model(coords=...)``."""
+        coords: dict[str, Any] = {
+            self.task_dim: range(len(self.observed)),
+            self.alternative_dim: self._tasks.alternatives,
+            "respondent": self.respondents if self.respondent else [],
+            "coef": self.coefs,
+            "slope": self.slopes,
+            "slope2": self.slopes,
+            "covariate": self.covariates,
+        }
+        return {dim: labels for dim, labels in coords.items() if len(labels)}
+
+    def array(self, column: str, fill: Any = None) -> np.ndarray:
+        """Line up a column of the data with the sorted, padded tasks.
+
+        Parameters
+        ----------
+        column : str
+        fill : optional
+            The value for padding, and for gaps in options that are not profiles on offer.
+            By default 0 for numbers and "" for text.
+
+        Returns
+        -------
+        ndarray, (task, alternative)
+        """
+        series = require_column(self._table, column, "the data")
+        row, numeric = self._tasks.row, is_number(series)
+        gaps = (row < 0) | series.isna().to_numpy()[row]
+        if (lacking := (gaps & self._tasks.is_profile).any(axis=1)).any():
+            raise ValueError(
+                f"Column {column!r} is missing in {self.tasks[lacking].to_dict('records')[0]}. "
+                "Fill it in before building the design."
+            )
+        values = np.array(series.fillna(0).tolist()) if numeric else series.to_numpy(object)
+        return np.where(gaps, (0 if numeric else "") if fill is None else fill, values[row])
+
+    def utility(self, beta: Any) -> TensorVariable:
+        """Return the utility of each option, with dims (task, alternative).
+
+        Parameters
+        ----------
+        beta : tensor_like
+            Slopes in the user's units, with dims (respondent, coef) or (coef,).
+        """
+        return graph.utility_graph(self, beta)
+
+    def attach(self, idata: xr.DataTree, model: pm.Model | None = None) -> xr.DataTree:
+        """Store this design in a fit, in place, so that estimands work on it.
+
+        If the model's utility holds a term that the design does not know, that is noted, and
+        estimands refuse the fit. A fit carries one design; attaching replaces it.
+
+        Parameters
+        ----------
+        idata : DataTree
+        model : pymc.Model, optional
+            By default, the model in context.
+
+        Returns
+        -------
+        DataTree
+            The same ``idata``.
+        """
+        link = graph.read_link(pm.modelcontext(model), self)
+        idata[GROUP] = xr.DataTree(self.study.to_dataset(link))
+        return idata
+
+    def __repr__(self) -> str:
+        people = f"{len(self.respondents)} respondents, " if self.respondent else ""
+        return (
+            f"Design({self.formula!r}: {people}{len(self.observed)} tasks, "
+            f"{len(self.coefs)} coefficients, {len(self.slopes)} of them random)"
+        )

@@ -1,0 +1,145 @@
+"""The part of a design that a fit carries with it, as plain data with a format version."""
+
+import json
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from pymc_conjoint.design.coding import Coding
+from pymc_conjoint.design.variables import factorize, is_number, label_of
+
+FORMAT_VERSION = 1
+GROUP = "design"
+
+
+@dataclass(frozen=True)
+class Link:
+    """How the posterior connects to the design.
+
+    Attributes
+    ----------
+    slopes : str or None
+        The variable that multiplies X.
+    population : dict
+        The variables that hold the ``mean``, ``gamma``, ``sd`` and ``corr`` of those slopes.
+    unknown : str or None
+        What the model's utility holds that the design does not know.
+    """
+
+    slopes: str | None
+    population: dict[str, str]
+    unknown: str | None = None
+
+
+@dataclass(frozen=True)
+class Study:
+    """What was shown to whom, and how it was coded: all that an estimand needs beside the draws.
+
+    Attributes
+    ----------
+    formula : str
+    coding : Coding
+    attributes : list of str
+        The variables that vary between the profiles of a task.
+    profiles : dict
+        Level positions or numbers, by variable, for each profile on offer, in task order.
+    task_size, has_none, respondent_index : ndarray, (task,)
+        The number of profiles in each task, whether it had a none option, and who saw it.
+    people : DataFrame
+        One row a respondent, with the columns that are constant within respondent.
+    weights : ndarray, (respondent,)
+    none : dict, "implied", False or None
+        The ``none`` argument, with its values as text.
+    """
+
+    formula: str
+    coding: Coding
+    attributes: list[str]
+    profiles: dict[str, np.ndarray]
+    task_size: np.ndarray
+    has_none: np.ndarray
+    respondent_index: np.ndarray
+    people: pd.DataFrame
+    weights: np.ndarray
+    none: Any
+
+    def to_dataset(self, link: Link) -> xr.Dataset:
+        """Store the study as numeric arrays and one JSON attribute.
+
+        Arrays are numbered, not named after the user's columns, which file formats may reject.
+        """
+        arrays = {name: ("shown_task", getattr(self, name).astype(int)) for name in _TASK_ARRAYS}
+        arrays["weights"] = ("person", self.weights)
+        for index, values in enumerate(self.profiles.values()):
+            arrays[f"profile_{index}"] = ("profile", values)
+        people: dict[str, list[str] | None] = {}
+        for index, (name, column) in enumerate(self.people.items()):
+            if is_number(column):
+                exact = not column.hasnans and column.infer_objects().dtype.kind in "biu"
+                values = column.to_numpy(int) if exact else column.to_numpy(float, na_value=np.nan)
+                is_flag = exact and pd.api.types.infer_dtype(column) == "boolean"
+                people[name] = _FLAG_LEVELS if is_flag else None
+            else:
+                values, distinct = factorize(column)
+                people[name] = [label_of(value) for value in distinct]
+            arrays[f"person_{index}"] = ("person", values)
+        description = {
+            "formula": self.formula,
+            "coding": asdict(self.coding),
+            "attributes": self.attributes,
+            "profiles": list(self.profiles),
+            "people": people,
+            "none": self.none,
+            "link": asdict(link),
+        }
+        attrs = {"format_version": FORMAT_VERSION, "description": json.dumps(description)}
+        return xr.Dataset(arrays, attrs=attrs)
+
+    @classmethod
+    def from_fit(cls, idata: xr.DataTree) -> tuple[Self, Link]:
+        """Read back the study that a fit carries."""
+        if not isinstance(idata, xr.DataTree):
+            raise TypeError(f"Expected a fit (an xarray.DataTree), got {type(idata).__name__}.")
+        if GROUP not in idata.children:
+            raise ValueError(
+                "This fit carries no design. Sample with pc.fit or pc.sample, or call "
+                "design.attach(idata) inside the model's `with` block."
+            )
+        stored = idata[GROUP]
+        if (version := stored.attrs["format_version"]) != FORMAT_VERSION:
+            raise ValueError(
+                f"This fit is in format {version}, and this pymc_conjoint reads format "
+                f"{FORMAT_VERSION}. Upgrade pymc_conjoint."
+            )
+        plain = json.loads(stored.attrs["description"])
+        weights = stored["weights"].values
+        people = {
+            name: _restore(stored[f"person_{index}"].values, levels)
+            for index, (name, levels) in enumerate(plain["people"].items())
+        }
+        study = cls(
+            formula=plain["formula"],
+            coding=Coding.from_dict(plain["coding"]),
+            attributes=plain["attributes"],
+            profiles={n: stored[f"profile_{i}"].values for i, n in enumerate(plain["profiles"])},
+            people=pd.DataFrame(people, index=range(len(weights))),
+            weights=weights,
+            none=plain["none"],
+            **{name: stored[name].values for name in _TASK_ARRAYS},
+        )
+        return study, Link(**plain["link"])
+
+
+_TASK_ARRAYS = ("task_size", "has_none", "respondent_index")
+_FLAG_LEVELS = ["False", "True"]
+
+
+def _restore(values: np.ndarray, levels: list[str] | None) -> Any:
+    if levels is None:
+        return values
+    if levels == _FLAG_LEVELS and values.min() >= 0:
+        return values.astype(bool)
+    return pd.Categorical.from_codes(values, levels)

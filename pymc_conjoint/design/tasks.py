@@ -1,0 +1,271 @@
+"""Sorting the rows of a long table into checked, padded tasks."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from pymc_conjoint.design.variables import factorize, is_missing, label_of, require_column
+from pymc_conjoint.families.choice import Choice, read_flags
+
+type NoneOption = Mapping[str, Any] | Literal["implied", False] | None
+type Missing = Literal["error", "drop_tasks", "drop_respondents"]
+
+
+@dataclass(frozen=True)
+class Keys:
+    """The columns that say where a row belongs, and the rule that marks the none option."""
+
+    response: str
+    task: str | int | None
+    respondent: str | None
+    alternative: str | None
+    available: str | None
+    none: NoneOption
+
+
+@dataclass(frozen=True)
+class Tasks:
+    """Tasks sorted by respondent and task id, and padded to a common number of options.
+
+    Attributes
+    ----------
+    row : ndarray, (task, alternative)
+        The position in the table of each option; -1 for padding and an implied none.
+    available, none : ndarray, (task, alternative)
+    observed, respondent_index : ndarray, (task,)
+    respondents, alternatives : list
+        The labels of those dims. Without a respondent column, each task is its own respondent.
+    ids : DataFrame
+        The respondent and task id of each task.
+    dropped : DataFrame
+        The same for each task left out, with the reason.
+    """
+
+    row: np.ndarray
+    available: np.ndarray
+    none: np.ndarray
+    observed: np.ndarray
+    respondent_index: np.ndarray
+    respondents: list[Any]
+    alternatives: list[Any]
+    ids: pd.DataFrame
+    dropped: pd.DataFrame
+
+    @property
+    def is_profile(self) -> np.ndarray:
+        """Flags for the options that are on offer and are not the none option."""
+        return self.available & ~self.none
+
+
+def arrange_tasks(
+    table: pd.DataFrame,
+    keys: Keys,
+    family: Choice,
+    needed: Sequence[str],
+    missing: Missing,
+) -> Tasks:
+    """Check the rows of ``table`` and arrange them; ``needed`` columns must have no gaps."""
+    if missing not in ("error", "drop_tasks", "drop_respondents"):
+        raise ValueError("missing= must be 'error', 'drop_tasks' or 'drop_respondents'.")
+    rows = _Rows(table, keys, family)
+    family.check(rows.response, rows.available != 0, rows.task, rows.describe)
+    rows.check_repeats()
+    reasons = rows.incomplete_tasks(needed, raise_error=missing == "error")
+    if missing == "drop_respondents":
+        owner = rows.person[rows.first]
+        reasons[np.isin(owner, owner[reasons != ""]) & (reasons == "")] = "respondent dropped"
+    keep = reasons == ""
+    dropped = rows.ids[~keep].assign(reason=reasons[~keep]).reset_index(drop=True)
+    counts = ", ".join(f"{n} for {why}" for why, n in dropped["reason"].value_counts().items())
+    if not keep.any():
+        raise ValueError(f"missing={missing!r} would drop every task: {counts}. Correct the data.")
+    if not keep.all():
+        gone = np.setdiff1d(rows.person, rows.person[keep[rows.task]]).size
+        people = f" and {gone} whole respondents" if keys.respondent else ""
+        warnings.warn(
+            f"Dropped {len(dropped)} of {len(keep)} tasks{people}: {counts}. "
+            "Design.dropped lists them.",
+            stacklevel=3,
+        )
+    return rows.pad(keep, dropped)
+
+
+def _id_codes(table: pd.DataFrame, name: str) -> tuple[np.ndarray, list[Any]]:
+    codes, values = factorize(require_column(table, name, "the data"))
+    if (codes < 0).any():
+        raise ValueError(
+            f"Column {name!r} is missing in row {table.index[codes < 0].tolist()[0]!r}, so that "
+            "row cannot be placed. Fill it in or remove the row."
+        )
+    # Saved coordinates must be all numbers or all text.
+    numeric = all(isinstance(value, int | float | np.number) for value in values)
+    return codes, np.array(values).tolist() if numeric else [label_of(v) for v in values]
+
+
+class _Rows:
+    """What is known about each row of the table, in the table's own order."""
+
+    def __init__(self, table: pd.DataFrame, keys: Keys, family: Choice) -> None:
+        self.table, self.keys = table, keys
+        self.person, self.people = np.zeros(len(table), dtype=int), [0]
+        if keys.respondent:
+            self.person, self.people = _id_codes(table, keys.respondent)
+        number, labels = self._task_codes()
+        _, self.first, self.task = np.unique(
+            self.person * len(labels) + number, return_index=True, return_inverse=True
+        )
+        self.ids = pd.DataFrame({"task": np.array(labels)[number[self.first]]})
+        if keys.respondent:
+            self.ids.insert(0, "respondent", np.array(self.people)[self.person[self.first]])
+        else:
+            self.person, self.people = self.task, labels
+        self.response = family.read(require_column(table, keys.response, "the data"))
+        self.available = np.ones(len(table))
+        if keys.available:
+            self.available = read_flags(require_column(table, keys.available, "the data"))
+        self.none = self._none_flags()
+
+    def _task_codes(self) -> tuple[np.ndarray, list[Any]]:
+        size = self.keys.task
+        if isinstance(size, str):
+            return _id_codes(self.table, size)
+        if not isinstance(size, int | np.integer) or size < 1:
+            raise ValueError(
+                "Pass task=, the name of the column that numbers the tasks, or the number of "
+                f"consecutive rows in each task; got {size!r}."
+            )
+        position = np.arange(len(self.table))
+        stray = self.person != self.person[position - position % size]
+        if stray.any() or len(position) % size:
+            row = stray.argmax() - 1 if stray.any() else -1
+            who = f"respondent {self.people[self.person[row]]!r}"
+            raise ValueError(
+                f"task={size} takes consecutive rows {size} at a time, but the rows of "
+                f"{who if self.keys.respondent else 'the data'} do not divide that way. Remove "
+                "the unpaired row, or name a task column."
+            )
+        number = pd.Series(position).groupby(self.person).cumcount().to_numpy() // size
+        return number, list(range(1, number.max() + 2))
+
+    def _none_flags(self) -> np.ndarray:
+        rule = self.keys.none
+        if rule in (None, False, "implied"):
+            return np.zeros(len(self.table), dtype=bool)
+        if not isinstance(rule, Mapping) or not rule:
+            raise ValueError(f"none= takes {{column: value}}, 'implied' or False, not {rule!r}.")
+        flags = matches(self.table, rule, "the data")
+        if not flags.any():
+            raise ValueError(f"No row matches none={rule}. Check the column's values.")
+        return flags
+
+    def describe(self, row: int) -> str:
+        ids = self.ids.iloc[[self.task[row]]].to_dict("records")[0]
+        owner = f" of respondent {ids['respondent']!r}" if self.keys.respondent else ""
+        return f"task {ids['task']!r}{owner}"
+
+    def per_task(self, flags: np.ndarray) -> np.ndarray:
+        """Count the flagged rows of each row's task."""
+        return np.bincount(self.task, flags)[self.task]
+
+    def check_repeats(self) -> None:
+        if (several := self.per_task(self.none) > 1).any():
+            raise ValueError(
+                f"none={self.keys.none} matches several rows of "
+                f"{self.describe(int(several.argmax()))}. It must pick out one option."
+            )
+        if name := self.keys.alternative:
+            codes, labels = _id_codes(self.table, name)
+            repeated = pd.Series(self.task * len(labels) + codes).duplicated().to_numpy()
+            if repeated.any():
+                row = int(repeated.argmax())
+                raise ValueError(
+                    f"Alternative {labels[codes[row]]!r} of column {name!r} is repeated in "
+                    f"{self.describe(row)}. Remove the duplicate row or correct its ids."
+                )
+
+    def incomplete_tasks(self, needed: Sequence[str], raise_error: bool) -> np.ndarray:
+        """Return for each task why it cannot be used, or "" if it can."""
+        offered, implied = self.available != 0, self.keys.none == "implied"
+        gaps = {self.keys.available: np.isnan(self.available)}
+        gaps[self.keys.response] = np.isnan(self.response) & offered
+        gaps |= {name: is_missing(self.table[name]) & offered & ~self.none for name in needed}
+        faults = [
+            (flags, f"a missing value in column {name!r}", _GAP_ADVICE)
+            for name, flags in gaps.items()
+        ]
+        lone = self.per_task(offered) + implied < 2
+        faults.append((lone, "fewer than two options", _LONE_ADVICE))
+        if not implied:
+            faults.append((self.per_task(self.response == 1) == 0, "no choice", _UNANSWERED_ADVICE))
+        reasons = np.full(len(self.first), "", dtype=object)
+        for flags, reason, advice in faults:
+            if raise_error and flags.any():
+                others = np.unique(self.task[flags]).size - 1
+                raise ValueError(
+                    f"Found {reason} in {self.describe(int(flags.argmax()))}"
+                    f"{f' and {others} other tasks' if others else ''}. {advice} To leave such "
+                    "tasks out, pass missing='drop_tasks' or 'drop_respondents'."
+                )
+            reasons[self.task[flags & (reasons == "")[self.task]]] = reason
+        return reasons
+
+    def pad(self, keep: np.ndarray, dropped: pd.DataFrame) -> Tasks:
+        rows = np.flatnonzero(keep[self.task])
+        task = (np.cumsum(keep) - 1)[self.task[rows]]
+        slot, alternatives = self._slots(rows, task)
+        implied = self.keys.none == "implied"
+        row = np.full((keep.sum(), len(alternatives) + implied), -1)
+        row[task, slot] = rows
+        available = (row >= 0) & (self.available[row] == 1)
+        none = available & self.none[row]
+        chosen = available & (self.response[row] == 1)
+        if implied:
+            available[:, -1] = none[:, -1] = True
+            chosen[:, -1] = ~chosen.any(axis=1)
+            alternatives = [*map(label_of, alternatives), "none"]
+        people, respondent_index = np.unique(self.person[self.first[keep]], return_inverse=True)
+        return Tasks(
+            row=row,
+            available=available,
+            none=none,
+            observed=chosen.argmax(axis=1),
+            respondent_index=respondent_index,
+            respondents=[self.people[person] for person in people],
+            alternatives=alternatives,
+            ids=self.ids[keep].reset_index(drop=True),
+            dropped=dropped,
+        )
+
+    def _slots(self, rows: np.ndarray, task: np.ndarray) -> tuple[np.ndarray, list[Any]]:
+        width = np.bincount(task).max()
+        order = rows
+        if self.keys.alternative:
+            order, labels = _id_codes(self.table.iloc[rows], self.keys.alternative)
+            # A catalogue of products, few of them in any one task, would be mostly padding.
+            if len(labels) <= max(2 * width, 12):
+                return order, labels
+        position = pd.Series(order).groupby(task).rank(method="first").to_numpy(int) - 1
+        return position, list(range(width))
+
+
+def matches(table: pd.DataFrame, rule: Mapping[str, Any], source: str) -> np.ndarray:
+    """Flag the rows on which every column of ``rule`` has its value."""
+    flags = np.ones(len(table), dtype=bool)
+    for name, wanted in rule.items():
+        codes, values = factorize(require_column(table, name, source))
+        hits = [value == wanted or label_of(value) == label_of(wanted) for value in values]
+        flags &= np.array([*hits, False])[codes]
+    return flags
+
+
+_GAP_ADVICE = (
+    "If a level is named 'None' or 'NA', pandas read it as missing: read the file with "
+    "keep_default_na=False, na_values=['']. If the row is a no-purchase option, declare it "
+    "with none=. Otherwise fill the value in."
+)
+_LONE_ADVICE = "An unpaired profile says nothing about preferences: check task= and the rows."
+_UNANSWERED_ADVICE = "Mark the chosen row or, if no choice means no purchase, pass none='implied'."

@@ -1,0 +1,231 @@
+"""One column of the user's table: its levels or numbers, and how to read it again."""
+
+import re
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+type Levels = Sequence[Any] | Mapping[Any, Any]
+type Values = Sequence[float] | Mapping[Any, float]
+
+#: The level of grouped dummies on rows where none of them is set.
+BASELINE = "other"
+
+
+def label_of(value: Any) -> str:
+    """Return the text that identifies a value, so that 7, 7.0 and "7" are one level."""
+    if isinstance(value, float | np.floating):
+        return str(int(value)) if float(value).is_integer() else f"{float(str(value)):.12g}"
+    return str(value)
+
+
+def _natural_key(label: str) -> tuple[Any, ...]:
+    if re.fullmatch(r"-?\d+(\.\d+)?", label):
+        return (["", float(label), ""], label)
+    pieces = re.split(r"(\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d+(?:\.\d+)?)", label.casefold())
+    return ([float(p.replace(",", "")) if i % 2 else p for i, p in enumerate(pieces)], label)
+
+
+def is_number(column: pd.Series) -> bool:
+    """Tell whether a column holds numbers or booleans, whatever its dtype."""
+    kinds = ("integer", "floating", "mixed-integer-float", "decimal", "boolean")
+    return pd.api.types.infer_dtype(column) in kinds
+
+
+def is_missing(column: pd.Series) -> np.ndarray:
+    """Flag the rows that are NaN or blank text."""
+    return column.isna().to_numpy() if is_number(column) else factorize(column)[0] < 0
+
+
+def factorize(column: pd.Series) -> tuple[np.ndarray, list[Any]]:
+    """Return each row's code (-1 if missing) and the distinct values, in their natural order.
+
+    A Categorical keeps its own order. Values with the same label are one value.
+    """
+    if is_number(column) or isinstance(column.dtype, pd.CategoricalDtype):
+        codes, distinct = pd.factorize(column, sort=True)
+        order: Iterable[int] = range(len(distinct))
+        values = list(np.asarray(distinct))
+    else:
+        codes, distinct = pd.factorize(column)
+        values = list(distinct)
+        order = sorted(range(len(values)), key=lambda i: _natural_key(label_of(values[i])))
+    position: dict[str, int] = {}
+    recode = np.full(len(values) + 1, -1)
+    kept = []
+    for index in order:
+        if (label := label_of(values[index])).strip():
+            if label not in position:
+                position[label] = len(kept)
+                kept.append(values[index])
+            recode[index] = position[label]
+    return recode[codes], kept
+
+
+@dataclass(frozen=True)
+class Variable:
+    """How one column, or one group of dummies, is read.
+
+    Attributes
+    ----------
+    name : str
+    levels : list of str
+        The labels in order, the reference first. Empty for a numeric variable.
+    aliases : dict
+        Other spellings of a level, such as its code, mapped to its label.
+    numbers : dict
+        The number behind each label, where there is one.
+    dummies : list of str
+        The 0/1 columns that together form this variable.
+    """
+
+    name: str
+    levels: list[str] = field(default_factory=list)
+    aliases: dict[str, str] = field(default_factory=dict)
+    numbers: dict[str, float] = field(default_factory=dict)
+    dummies: list[str] = field(default_factory=list)
+
+    def read(self, table: pd.DataFrame, source: str) -> np.ndarray:
+        """Return level positions, or numbers, for each row of ``table``.
+
+        ``source`` names the table in messages.
+        """
+        if self.dummies and self.name not in table:
+            column = join_dummies(self.name, self.dummies, table, source)
+        else:
+            column = require_column(table, self.name, source)
+        if (missing := is_missing(column)).any():
+            raise ValueError(
+                f"Column {self.name!r} of {source} has no value in row "
+                f"{table.index[missing].tolist()[0]!r}. Give every row one."
+            )
+        if not self.levels and is_number(column):
+            values = column.to_numpy(float)
+            if not np.isfinite(values).all():
+                raise ValueError(f"Column {self.name!r} of {source} is infinite. Correct it.")
+            return values
+        codes, distinct = factorize(column)
+        convert = self._position if self.levels else self._number
+        return np.array([convert(label_of(value), source) for value in distinct])[codes]
+
+    def _position(self, label: str, source: str) -> int:
+        spellings = {label_of(number): level for level, number in self.numbers.items()}
+        level = label if label in self.levels else (spellings | self.aliases).get(label)
+        if level not in self.levels:
+            raise ValueError(
+                f"Column {self.name!r} of {source} holds {label!r}, a level that the fit never "
+                f"saw. Use one of {self.levels}."
+            )
+        return self.levels.index(level)
+
+    def _number(self, label: str, source: str) -> float:
+        if label not in self.numbers:
+            raise ValueError(
+                f"Column {self.name!r} of {source} holds the text {label!r}, but the model "
+                "takes it as a number. Convert the column with pd.to_numeric."
+            )
+        return self.numbers[label]
+
+    def as_numbers(self, values: np.ndarray, column: str) -> np.ndarray:
+        """Turn what `read` returned into the numbers of ``column``: this one, or a dummy of it."""
+        if column != self.name:
+            return (values == self.levels.index(column)).astype(float)
+        if not self.levels:
+            return values
+        if not self.numbers:
+            raise ValueError(
+                f"The formula computes with {self.name!r}, whose levels are text. Give the "
+                f"number behind each with values={{{self.name!r}: {{level: number, ...}}}}."
+            )
+        return np.array([self.numbers[level] for level in self.levels])[values]
+
+
+def require_column(table: pd.DataFrame, name: Any, source: str) -> pd.Series:
+    """Return a column, or say which columns there are."""
+    if not isinstance(name, str):
+        raise TypeError(f"Expected the name of a column of {source}, got {type(name).__name__}.")
+    if name not in table:
+        raise ValueError(
+            f"There is no column {name!r} in {source}. Add it, or check the spelling against "
+            f"{list(table.columns[:40])}."
+        )
+    return table[name]
+
+
+def join_dummies(name: str, dummies: list[str], table: pd.DataFrame, source: str) -> pd.Series:
+    """Return the name of the dummy that is set on each row."""
+    flags = pd.concat([require_column(table, dummy, source) for dummy in dummies], axis=1)
+    bad = ~flags.isin([0, 1]).all(axis=1) | ((flags == 1).sum(axis=1) > 1)
+    if bad.any():
+        raise ValueError(
+            f"The dummies of {name!r} must be 0 or 1, with at most one set, but a row of "
+            f"{source} has {flags[bad].iloc[0].to_dict()}. Correct the row or attributes=."
+        )
+    codes = flags.to_numpy(int) @ np.arange(1, len(dummies) + 1)
+    return pd.Series(pd.Categorical.from_codes(codes, [BASELINE, *dummies]), name=name)
+
+
+def learn_variable(
+    column: pd.Series, *, categorical: bool, levels: Levels | None, values: Values | None
+) -> Variable:
+    """Work out a variable's levels and numbers from its column and the user's arguments."""
+    name = str(column.name)
+    if not categorical and levels is None and values is None and is_number(column):
+        return Variable(name)
+    _, distinct = factorize(column)
+    seen = [label_of(value) for value in distinct]
+    labels = {key: key for key in seen} if levels is None else _listed(name, seen, levels)
+    order = list(dict.fromkeys(labels.values()))
+    if values is not None:
+        numbers = _given_numbers(name, labels, values)
+    elif all(isinstance(value, int | float | np.number | np.bool_) for value in distinct):
+        # Codes that the user gave labels to are not quantities.
+        numbers = {k: float(v) for k, v in zip(seen, distinct, strict=True) if labels.get(k) == k}
+    else:
+        numbers = {}
+    aliases = {key: label for key, label in labels.items() if key != label}
+    return Variable(name, order, aliases, numbers if len(numbers) == len(order) else {})
+
+
+def _listed(name: str, seen: list[str], levels: Levels) -> dict[str, str]:
+    """Map each code to its label, in the user's order, for the levels that occur."""
+    if isinstance(levels, str | set):
+        raise TypeError(f"levels[{name!r}] must be a list of levels, or a dict of code: label.")
+    pairs = levels.items() if isinstance(levels, Mapping) else zip(levels, levels, strict=True)
+    labels = {label_of(code): label_of(label) for code, label in pairs}
+    if len(labels) < len(levels):
+        raise ValueError(f"levels[{name!r}] lists a level twice. List each once.")
+    coded = set(seen) <= set(labels)
+    if not coded and not set(seen) <= set(labels.values()):
+        raise ValueError(
+            f"Column {name!r} holds {[key for key in seen if key not in labels]}, which "
+            f"levels[{name!r}] does not list. Add them, or correct the spelling."
+        )
+    shown = {labels[key] for key in seen} if coded else set(seen)
+    if absent := [label for label in labels.values() if label not in shown]:
+        warnings.warn(
+            f"levels[{name!r}] lists {absent}, which no profile has, so they get no coefficient.",
+            stacklevel=2,
+        )
+    if coded and any(key in shown and labels[key] != key for key in seen):
+        raise ValueError(
+            f"levels[{name!r}] uses a value both as a code and as the label of another code, so "
+            "products would be ambiguous. Recode the column itself."
+        )
+    return {key: label for key, label in labels.items() if label in shown}
+
+
+def _given_numbers(name: str, labels: dict[str, str], values: Values) -> dict[str, float]:
+    order = list(dict.fromkeys(labels.values()))
+    if isinstance(values, Mapping):
+        given = {labels.get(label_of(key), label_of(key)): value for key, value in values.items()}
+    else:
+        given = dict(zip(order, values, strict=True)) if len(values) == len(order) else {}
+    numbers = pd.to_numeric(pd.Series(given, dtype=object).reindex(order), errors="coerce")
+    if lacking := list(numbers.index[~np.isfinite(numbers)]):
+        raise ValueError(f"values[{name!r}] has no number for {lacking}. Give one for each level.")
+    return numbers.astype(float).to_dict()

@@ -1,0 +1,1 @@
+"""Fitting: `fit`, the samplers and the convergence checks."""

@@ -1,0 +1,1 @@
+"""The structured sampler, which docs/sampler.md describes move by move."""

@@ -1,0 +1,147 @@
+"""Moves of the population that hold every respondent's slopes fixed.
+
+They need no likelihood, and mix well where each respondent's answers say a lot.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from pymc_conjoint.families.compiling import inner
+from pymc_conjoint.inference.gibbs.algebra import (
+    add_scaled,
+    apply,
+    assign,
+    cholesky,
+    cross,
+    invert_lower,
+    row_norms,
+    scale_rows,
+    transposed,
+    whitener,
+)
+from pymc_conjoint.inference.gibbs.densities import CENTRE, KIND, NORMAL, SCALE, prior_density
+from pymc_conjoint.inference.gibbs.hmc import hmc_step, normals
+from pymc_conjoint.inference.gibbs.records import COVARIANCE, Posterior, State, Tuning
+
+#: Means are drawn in groups of at most this many, as the cost is cubic in a group's size.
+_GROUP = 128
+
+
+@inner
+def move_means(posterior: Posterior, state: State, rng: np.random.Generator) -> None:
+    """Draw the random slopes' means and covariate effects from their conjugate normal."""
+    size = len(state.sd)
+    whiten = invert_lower(scale_rows(state.sd, state.cholesky))
+    precision = transposed(whiten) @ whiten
+    # `free` lists the entries of random slopes first.
+    count = 0
+    while count < len(posterior.free) and posterior.free[count, 1] < size:
+        count += 1
+    for start in range(0, count, _GROUP):
+        pull = cross(posterior.z, state.offsets) @ whiten
+        change = _draw_means(posterior, state, precision, pull, start, min(start + _GROUP, count), rng)
+        add_scaled(state.offsets, np.float32(-1), apply(whiten @ transposed(change), posterior.z))
+        add_scaled(state.means, 1.0, change)
+
+
+@inner
+def _draw_means(
+    posterior: Posterior,
+    state: State,
+    precision: np.ndarray,
+    pull: np.ndarray,
+    start: int,
+    stop: int,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Return the change in a group of means, or zeros if it is rejected.
+
+    A prior that is not normal is stood in for by a wide normal, and corrected for by Metropolis.
+    """
+    free, prior, count = posterior.free[start:stop], posterior.mean_prior[start:stop], stop - start
+    mass, force, stiffness = np.empty((count, count)), np.empty((count, 1)), np.empty(count)
+    for i in range(count):
+        row, coef = free[i, 0], free[i, 1]
+        for j in range(count):
+            mass[i, j] = posterior.z_gram[row, free[j, 0]] * precision[coef, free[j, 1]]
+        stiffness[i] = (1.0 if prior[i, KIND] == NORMAL else 0.1) / prior[i, SCALE] ** 2
+        force[i, 0] = pull[row, coef] - stiffness[i] * (state.means[row, coef] - prior[i, CENTRE])
+    whiten = whitener(mass, stiffness)
+    draw = normals(count, 1, rng)
+    add_scaled(draw, 1.0, whiten @ force)
+    draw = transposed(whiten) @ draw
+
+    change, ratio = np.zeros(pull.shape), 0.0
+    for i in range(count):
+        change[free[i, 0], free[i, 1]] = draw[i, 0]
+        old = state.means[free[i, 0], free[i, 1]]
+        for sign, x in ((1.0, old + draw[i, 0]), (-1.0, old)):
+            stand_in = -0.5 * stiffness[i] * (x - prior[i, CENTRE]) ** 2
+            ratio += sign * (prior_density(prior, i, x)[0] - stand_in)
+    return change if np.log(rng.random()) < ratio else np.zeros(pull.shape)
+
+
+@inner
+def _displace(start: np.ndarray, position: np.ndarray, together: np.ndarray) -> np.ndarray:
+    factor = start.copy()
+    for i in range(len(start)):
+        for j in range(i):
+            factor[i, j] += together[i, j] * position[i, j]
+        factor[i, i] += position[i, i] * np.sqrt(0.5)
+    return factor
+
+
+@inner
+def covariance_target(position: np.ndarray, context: Any, moved: bool) -> tuple[float, np.ndarray]:
+    """Return the density of B, the Cholesky factor of the offsets' cross-products.
+
+    With T the same factor for the slopes' residuals, Sigma's factor is L = T inverse(B). Under
+    the normal hierarchy alone B's entries are independent, and nearly standard, whatever Sigma.
+    LKJ(eta) and the scales' prior p give Sigma the density
+    ``det(Sigma)**(eta - 1) * prod(p(s) * s**-(K + 2 eta - 2))``.
+    """
+    posterior, start, residual_root = context
+    together, eta = posterior.together, posterior.eta
+    factor = _displace(start, position, together)
+    inverse = invert_lower(factor)
+    root = residual_root @ inverse
+    sd = row_norms(root)
+    logp, weight, power = 0.0, np.empty(len(sd)), np.empty(len(sd))
+    for k in range(len(sd)):
+        size, remaining = together[k].sum(), together[k, k:].sum()
+        value, slope = prior_density(posterior.sd_prior, k, sd[k])
+        logp += value - (size + 2 * eta - 2) * np.log(sd[k])
+        weight[k] = -(slope - (size + 2 * eta - 2) / sd[k]) / sd[k]
+        # The likelihood, the Jacobians of Sigma to L and of L to B, and LKJ's determinant.
+        power[k] = posterior.people - remaining - (size + 1) - 2 * (eta - 1)
+    gradient = transposed(root) @ scale_rows(weight, root) @ transposed(inverse)
+    for i in range(len(sd)):
+        for j in range(len(sd)):
+            logp -= 0.5 * factor[i, j] ** 2
+            gradient[i, j] = together[i, j] * (gradient[i, j] - factor[i, j]) if j <= i else 0.0
+        logp += power[i] * np.log(factor[i, i])
+        gradient[i, i] = (gradient[i, i] + power[i] / factor[i, i]) * np.sqrt(0.5)
+    return logp, gradient
+
+
+_covariance_step = hmc_step(covariance_target)
+
+
+@inner
+def move_covariance(
+    posterior: Posterior, state: State, tuning: Tuning, rng: np.random.Generator
+) -> float:
+    """Move the scales and correlations together; return the log acceptance ratio."""
+    start = cholesky(cross(state.offsets, state.offsets) * posterior.together)
+    residual_root = scale_rows(state.sd, state.cholesky) @ start
+    position, accepted, ratio = _covariance_step(
+        (posterior, start, residual_root), start.shape, tuning.steps[COVARIANCE], tuning.knobs[2], rng
+    )
+    if accepted:
+        factor = _displace(start, position, posterior.together)
+        root = residual_root @ invert_lower(factor)
+        assign(state.sd, row_norms(root))
+        assign(state.cholesky, scale_rows(1 / state.sd, root))
+        assign(state.offsets, apply(factor @ invert_lower(start), state.offsets))
+    return ratio

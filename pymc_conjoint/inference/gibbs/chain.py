@@ -1,0 +1,100 @@
+"""One chain of the structured sampler: its start, its warm-up and its sweeps."""
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from pymc_conjoint.families.lanes import aligned_zeros
+from pymc_conjoint.inference.gibbs.densities import CENTRE, SCALE
+from pymc_conjoint.inference.gibbs.records import Fit, Posterior, State, Tuning
+from pymc_conjoint.inference.gibbs.sweep import evaluate, sweep
+
+_MOVES = 4
+KNOBS = [3, 2.0, 2.2, 2.2, 2.2, 2.2, 1.0]
+
+
+class Chain:
+    """The state, tuning and random stream of one chain."""
+
+    def __init__(self, posterior: Posterior, target_accept: float, rng: np.random.Generator) -> None:
+        self.posterior, self.rng = posterior, rng
+        (rows, lanes), slopes = posterior.z.shape, len(posterior.sd_prior)
+        coefs, entries = posterior.panel.x.shape[1], len(posterior.free)
+        current, trial = (
+            Fit(
+                aligned_zeros((coefs, lanes), np.float32),
+                aligned_zeros((lanes,), np.float64),
+                aligned_zeros((coefs, lanes), np.float32),
+            )
+            for _ in range(2)
+        )
+        offsets = aligned_zeros((slopes, lanes), np.float32)
+        self.state = State(
+            np.zeros((rows, coefs)), np.zeros(slopes), np.eye(slopes), offsets, current, trial
+        )
+        knobs = np.array(KNOBS, dtype=float)
+        knobs[6] *= (0.4 * (posterior.panel.weight > 0).sum() + entries + slopes) ** -0.5
+        self.tuning = Tuning(
+            hessian=np.eye(slopes),
+            mean_root=np.eye(entries),
+            steps=np.full(_MOVES, 0.4),
+            person_steps=np.full(lanes, 0.4),
+            target_accept=target_accept,
+            knobs=knobs,
+        )
+        self._hessian = np.zeros((coefs, coefs))
+
+    def start(self) -> None:
+        """Start near the pooled model's mode, further from it than the posterior is wide."""
+        state, posterior = self.state, self.posterior
+        entries = tuple(posterior.free.T)
+        centre, scale = posterior.mean_prior[:, CENTRE], posterior.mean_prior[:, SCALE]
+        for _ in range(4):
+            self.refresh()
+            self.measure_curvature(1.0)
+            force = (posterior.z @ state.current.gradient.T)[entries]
+            force = force - (state.means[entries] - centre) / scale**2
+            newton = self.tuning.mean_root.T @ (self.tuning.mean_root @ force)
+            state.means[entries] += newton
+        state.means[entries] += 3 * self.rng.standard_normal(len(scale)) @ self.tuning.mean_root
+        spread = np.minimum(posterior.sd_prior[:, SCALE], 0.7)
+        state.sd[:] = spread * np.exp(0.5 * self.rng.standard_normal(len(spread)))
+        state.offsets[:, : posterior.people] = self.rng.standard_normal(
+            (len(spread), posterior.people)
+        )
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Recompute the cached slopes and likelihood from the parameters."""
+        state = self.state
+        slopes = state.means.T @ self.posterior.z
+        slopes[: len(state.sd)] += (state.sd[:, None] * state.cholesky) @ state.offsets
+        state.current.slopes[:] = slopes
+        evaluate(self.posterior.panel, state.current)
+
+    def measure_curvature(self, weight: float) -> None:
+        """Blend the average Hessian at the current slopes into the masses."""
+        posterior, trial, step = self.posterior, self.state.trial, 0.02
+        hessian = np.zeros_like(self._hessian)
+        for coef, row in enumerate(hessian):
+            for sign in (1, -1):
+                trial.slopes[:] = self.state.current.slopes
+                trial.slopes[coef] += sign * step
+                evaluate(posterior.panel, trial)
+                row -= sign * trial.gradient.sum(axis=1, dtype=float)
+        values, vectors = np.linalg.eigh((hessian + hessian.T) / (4 * step * posterior.people))
+        hessian = (vectors * np.abs(values)) @ vectors.T
+        self._hessian += weight * (hessian - self._hessian)
+
+        slopes, (row, coef) = len(self.state.sd), posterior.free.T
+        self.tuning.hessian[:] = self._hessian[:slopes, :slopes]
+        mass = posterior.z_gram[np.ix_(row, row)] * self._hessian[np.ix_(coef, coef)]
+        mass += np.diag(posterior.mean_prior[:, SCALE] ** -2.0)
+        self.tuning.mean_root[:] = solve_triangular(
+            np.linalg.cholesky(mass), np.eye(len(mass)), lower=True
+        )
+
+    def advance(self, gains: np.ndarray) -> np.ndarray:
+        """Make a sweep for each adaptation gain; return the moves' log acceptance ratios."""
+        ratios = np.full((len(gains), _MOVES + 1), np.nan)
+        sweep(self.posterior, self.state, self.tuning, gains, ratios, self.rng)
+        return ratios

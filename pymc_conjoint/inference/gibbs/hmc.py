@@ -1,0 +1,72 @@
+"""The Hamiltonian Monte Carlo step behind every population move."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from pymc_conjoint.families.compiling import inner
+from pymc_conjoint.inference.gibbs.algebra import add_scaled, assign, row_dot
+from pymc_conjoint.inference.gibbs.records import State
+
+MAX_STEPS = 10
+JITTER = 0.2
+
+
+@inner
+def normals(rows: int, columns: int, rng: np.random.Generator) -> np.ndarray:
+    """Return a matrix of standard normal draws."""
+    values = np.empty((rows, columns))
+    for i in range(rows):
+        for j in range(columns):
+            values[i, j] = rng.standard_normal()
+    return values
+
+
+@inner
+def _kinetic_energy(momentum: np.ndarray) -> float:
+    total = 0.0
+    for row in range(len(momentum)):
+        total += row_dot(momentum, row, momentum, row, momentum.shape[1])
+    return total / 2
+
+
+def hmc_step(target: Callable[..., Any]) -> Any:
+    """Compile one HMC transition for ``target(position, context, moved)``.
+
+    The position is a matrix of whitened displacements from the current state, so it starts at
+    zero and has unit mass. The target returns its log-density and gradient; when ``moved`` is
+    false it may use the cached likelihood. Its last call is always at the proposal.
+
+    The transition returns the proposal, whether it was accepted, and the log acceptance ratio.
+    """
+
+    @inner
+    def transition(
+        context: Any, shape: tuple[int, int], step: float, length: float, rng: np.random.Generator
+    ) -> tuple[np.ndarray, bool, float]:
+        count = min(MAX_STEPS, int(np.ceil(length / step)))
+        step = min(step, length / count) * (1 + JITTER * (2 * rng.random() - 1))
+        position, momentum = np.zeros(shape), normals(shape[0], shape[1], rng)
+        ratio = _kinetic_energy(momentum)
+        for index in range(count + 1):
+            logp, gradient = target(position, context, index > 0)
+            at_end = index == 0 or index == count
+            add_scaled(momentum, step / 2 if at_end else step, gradient)
+            if index == 0:
+                ratio -= logp
+            if index < count:
+                add_scaled(position, step, momentum)
+        ratio += logp - _kinetic_energy(momentum)
+        ratio = ratio if np.isfinite(ratio) else -np.inf
+        return position, np.log(rng.random()) < ratio, ratio
+
+    return transition
+
+
+@inner
+def keep_trial(state: State) -> None:
+    """Make the likelihood of an accepted proposal the current one."""
+    assign(state.current.slopes, state.trial.slopes)
+    assign(state.current.value, state.trial.value)
+    assign(state.current.gradient, state.trial.gradient)

@@ -1,0 +1,1 @@
+"""Distributions, the hierarchy and its priors: the PyMC graph code."""

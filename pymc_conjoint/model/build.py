@@ -1,0 +1,53 @@
+"""The model behind `fit`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pymc as pm
+
+from pymc_conjoint.design.design import Design
+from pymc_conjoint.model.distributions import ConditionalLogit
+from pymc_conjoint.model.hierarchy import hierarchy
+
+
+def build_model(
+    design: Design, *, priors: Mapping[str, Any] | None = None, correlated: bool = True
+) -> pm.Model:
+    """Return the ordinary PyMC model of a design: a `hierarchy` and a `ConditionalLogit`.
+
+    Parameters
+    ----------
+    design : Design
+    priors, correlated
+        As in `hierarchy`.
+
+    Returns
+    -------
+    pymc.Model
+        Its slopes are named ``beta``, and its likelihood after the response column.
+    """
+    task, prefix = design.task_dim, design.prefix
+    with pm.Model(coords=design.coords, model=None) as model:
+        utility = design.utility(hierarchy("beta", design, priors=priors, correlated=correlated))
+        dims = (task, design.alternative_dim)
+        available = pm.Data(f"{prefix}available", design.available, dims=dims)
+        observed = pm.Data(f"{prefix}observed", design.observed, dims=task)
+        name = design.response.replace("/", "_")
+        ConditionalLogit(
+            f"{name}_" if name in model.named_vars or name in model.coords else name,
+            utility,
+            available=available,
+            weights=_task_weights(design),
+            observed=observed,
+            dims=task,
+        )
+    return model
+
+
+def _task_weights(design: Design) -> np.ndarray | float:
+    """Return a pooled model's survey weights, which sum to Kish's effective number of tasks."""
+    weights = design.weights[design.respondent_index]
+    if design.slopes or np.ptp(weights) == 0:
+        return 1.0
+    return weights * weights.sum() / (weights**2).sum()

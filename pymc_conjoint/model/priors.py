@@ -1,0 +1,161 @@
+"""Priors on the population parameters: the defaults, and the user's replacements."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.distributions.shape_utils import change_dist_size
+from pymc.distributions.transforms import _default_transform
+from pymc.logprob.transforms import Transform
+from pymc.util import UNSET
+from pytensor.tensor import TensorVariable
+
+MEAN_SCALE = 3.0
+SD_SCALE = 2.0
+ETA = 2.0
+_KEYS = ("mean", "gamma", "sd", "eta")
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A variable of the model, its shape, and the flat positions that it fills in a parameter."""
+
+    variable: TensorVariable
+    shape: tuple[int, ...]
+    positions: np.ndarray
+
+
+class Rescaled(Transform):
+    """Lets NUTS start and move on the scale of the coded columns, whatever the user's units."""
+
+    name = "rescaled"
+    ndim_supp = 0
+
+    def __init__(self, scale: np.ndarray) -> None:
+        self.scale = scale
+
+    def forward(self, value: TensorVariable, *inputs: Any) -> TensorVariable:
+        """Map the user's units to the sampler's."""
+        return value * self.scale.astype(value.dtype)
+
+    def backward(self, value: TensorVariable, *inputs: Any) -> TensorVariable:
+        """Map the sampler's units to the user's."""
+        return value / self.scale.astype(value.dtype)
+
+    def log_jac_det(self, value: TensorVariable, *inputs: Any) -> TensorVariable:
+        """Return the log-Jacobian of `backward`."""
+        return pt.zeros_like(value) - np.log(self.scale).astype(value.dtype)
+
+
+def check_priors(priors: Mapping[str, Any], used: Sequence[str]) -> None:
+    """Refuse priors for parameters that do not exist, in general or in this model."""
+    for key in priors:
+        if key not in _KEYS:
+            raise ValueError(f"priors= has the unknown key {key!r}. Use {list(_KEYS)}.")
+    eta = priors.get("eta", ETA)
+    if not isinstance(eta, Real) or not 0 < float(eta) < np.inf:
+        raise ValueError(f"priors['eta'] must be a positive number, not {eta!r}.")
+    for key, prior in priors.items():
+        if key not in used and isinstance(prior, Mapping) and prior:
+            raise ValueError(f"priors[{key!r}] names {list(prior)}, but the model has no {key}.")
+
+
+def population_parameter(
+    name: str,
+    key: str,
+    prior: Any,
+    *,
+    dims: tuple[str, ...],
+    scale: np.ndarray,
+    names: Sequence[Sequence[Any]],
+    free: np.ndarray | None = None,
+) -> tuple[TensorVariable, list[Piece]]:
+    """Add a parameter to the model in context, with the user's prior or the default.
+
+    Parameters
+    ----------
+    name : str
+        The variable's name.
+    key : {"mean", "gamma", "sd"}
+    prior : distribution, dict or None
+        What the user gave for ``key``.
+    dims : tuple of str
+    scale : ndarray
+        The spread of the column that each entry multiplies.
+    names : list
+        For each flat entry, the names that select it in a dict, the most specific first.
+    free : ndarray of bool, optional
+        The entries that are not fixed at zero.
+
+    Returns
+    -------
+    tensor, list of Piece
+        The parameter, and the variables that it is made of.
+    """
+    positions = np.arange(scale.size) if free is None else np.flatnonzero(free)
+    groups = _group_entries(key, prior, names, positions)
+    if len(groups) == 1 and len(positions) == scale.size:
+        variable = _register(name, key, groups[0][0], scale, dims)
+        return variable, [Piece(variable, scale.shape, positions)]
+    pieces = []
+    parameter = pt.zeros(scale.size)
+    for number, (chosen, entries) in enumerate(groups):
+        variable = _register(f"{name}_part{number}", key, chosen, scale.ravel()[entries], None)
+        pieces.append(Piece(variable, entries.shape, entries))
+        parameter = parameter[entries].set(variable)
+    return pm.Deterministic(name, parameter.reshape(scale.shape), dims=dims), pieces
+
+
+def _group_entries(
+    key: str, prior: Any, names: Sequence[Sequence[Any]], positions: np.ndarray
+) -> list[tuple[Any, np.ndarray]]:
+    if not isinstance(prior, Mapping):
+        return [(prior, positions)]
+    known = list(dict.fromkeys(name for position in positions for name in names[position]))
+    if unknown := [name for name in prior if name not in known]:
+        raise ValueError(f"priors[{key!r}] names {unknown}, not in the model. Use {known}.")
+    groups: dict[Any, list[int]] = {}
+    for position in positions:
+        match = next((name for name in names[position] if name in prior), None)
+        groups.setdefault(match, []).append(position)
+    return [(prior.get(match), np.array(entries)) for match, entries in groups.items()]
+
+
+def _register(
+    name: str, key: str, prior: Any, scale: np.ndarray, dims: tuple[str, ...] | None
+) -> TensorVariable:
+    if hasattr(prior, "create_variable"):
+        created = pt.as_tensor(prior.create_variable(f"{name}_prior"), allow_xtensor_conversion=True)
+        if created.ndim != scale.ndim:
+            raise ValueError(
+                f"priors[{key!r}] must create one value for each entry; give it the dims {dims}."
+            )
+        return pm.Deterministic(name, created, dims=dims)
+    if prior is None:
+        sigma = (SD_SCALE if key == "sd" else MEAN_SCALE) / scale
+        prior = pm.HalfNormal.dist(sigma) if key == "sd" else pm.Normal.dist(0.0, sigma)
+    model = pm.modelcontext(None)
+    variable = _resized(key, prior, scale.shape, model)
+    bounded = _default_transform(variable.owner.op, variable) is not None
+    if key == "sd" and not bounded:
+        raise ValueError("priors['sd'] must be positive, such as pm.HalfNormal.dist(1).")
+    transform = UNSET if bounded or (scale == 1).all() else Rescaled(scale)
+    return model.register_rv(variable, name, dims=dims, default_transform=transform)
+
+
+def _resized(key: str, prior: Any, shape: tuple[int, ...], model: pm.Model) -> TensorVariable:
+    op = getattr(getattr(prior, "owner", None), "op", None)
+    if op is None or not hasattr(op, "ndim_supp") or prior in model.basic_RVs:
+        raise TypeError(
+            f"priors[{key!r}] must be an unnamed distribution, such as pm.Normal.dist(0, 1), or "
+            f"a dict of them by name; got {prior!r}."
+        )
+    given = prior.type.shape
+    pairs = zip(given[::-1], shape[::-1], strict=False)
+    if len(given) > len(shape) or any(size not in (None, 1, wanted) for size, wanted in pairs):
+        raise ValueError(f"priors[{key!r}] has shape {given}, but must fill the shape {shape}.")
+    return change_dist_size(prior, shape[: len(shape) - op.ndim_supp])
