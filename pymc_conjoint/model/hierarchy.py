@@ -82,6 +82,11 @@ class Hierarchy:
         """The layout of the correlations' free variables."""
         return Bartlett.of(self.layout.blocks[self.layout.random], self.eta)
 
+    @property
+    def variables(self) -> list[TensorVariable]:
+        """The free variables, or what a prior object made in their place."""
+        return [p.variable for pieces in self.pieces.values() for p in pieces] + self.auxiliary
+
     def describes(self, design: Design) -> bool:
         """Tell whether the population parameters say how to draw a new person of ``design``."""
         same_z = np.array_equal(self.layout.z, design.Z)
@@ -155,6 +160,12 @@ def hierarchy(
     slopes = _Builder(model, name, dims, record, priors).slopes(correlated)
     slopes.tag.conjoint_hierarchy = record
     return slopes
+
+
+def hierarchies(model: pm.Model) -> list[Hierarchy]:
+    """List the hierarchies in a model."""
+    found = (getattr(v.tag, "conjoint_hierarchy", None) for v in model.unobserved_RVs)
+    return list({id(record): record for record in found if record is not None}.values())
 
 
 def _add_dim(model: pm.Model, name: str, dim: str, labels: Sequence[Any]) -> str:

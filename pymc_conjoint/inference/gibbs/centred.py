@@ -125,7 +125,7 @@ def covariance_target(position: np.ndarray, context: Any, moved: bool) -> tuple[
     return logp, gradient
 
 
-_covariance_step = hmc_step(covariance_target)
+_covariance_step = hmc_step(covariance_target, length=2.2)
 
 
 @inner
@@ -136,7 +136,7 @@ def move_covariance(
     start = cholesky(cross(state.offsets, state.offsets) * posterior.together)
     residual_root = scale_rows(state.sd, state.cholesky) @ start
     position, accepted, ratio = _covariance_step(
-        (posterior, start, residual_root), start.shape, tuning.steps[COVARIANCE], tuning.knobs[2], rng
+        (posterior, start, residual_root), start.shape, tuning.steps[COVARIANCE], rng
     )
     if accepted:
         factor = _displace(start, position, posterior.together)

@@ -5,11 +5,13 @@ from scipy.linalg import solve_triangular
 
 from pymc_conjoint.families.lanes import aligned_zeros
 from pymc_conjoint.inference.gibbs.densities import CENTRE, SCALE
-from pymc_conjoint.inference.gibbs.records import Fit, Posterior, State, Tuning
-from pymc_conjoint.inference.gibbs.sweep import evaluate, sweep
+from pymc_conjoint.inference.gibbs.records import MOVES, Draws, Fit, Posterior, State, Tuning
+from pymc_conjoint.inference.gibbs.sweep import evaluate, run
 
-_MOVES = 4
-KNOBS = [3, 2.0, 2.2, 2.2, 2.2, 2.2, 1.0]
+#: A sweep costs less than storing and using its draw. An odd number keeps overshoots antithetic.
+SWEEPS_PER_DRAW = 3
+#: The curvature is measured at these fractions of warm-up, and blended in with these weights.
+_CURVATURE = {0.03: 1, 0.1: 1, 0.2: 1, 0.3: 1, 0.4: 1 / 2, 0.5: 1 / 3, 0.6: 1 / 4, 0.7: 1 / 5}
 
 
 class Chain:
@@ -31,20 +33,17 @@ class Chain:
         self.state = State(
             np.zeros((rows, coefs)), np.zeros(slopes), np.eye(slopes), offsets, current, trial
         )
-        knobs = np.array(KNOBS, dtype=float)
-        knobs[6] *= (0.4 * (posterior.panel.weight > 0).sum() + entries + slopes) ** -0.5
         self.tuning = Tuning(
             hessian=np.eye(slopes),
             mean_root=np.eye(entries),
-            steps=np.full(_MOVES, 0.4),
+            steps=np.full(len(MOVES), 0.4),
             person_steps=np.full(lanes, 0.4),
             target_accept=target_accept,
-            knobs=knobs,
         )
         self._hessian = np.zeros((coefs, coefs))
 
-    def start(self) -> None:
-        """Start near the pooled model's mode, further from it than the posterior is wide."""
+    def start(self, means: np.ndarray, sd: np.ndarray) -> None:
+        """Start around the pooled model's mode, or at the ``means`` and ``sd`` that are not NaN."""
         state, posterior = self.state, self.posterior
         entries = tuple(posterior.free.T)
         centre, scale = posterior.mean_prior[:, CENTRE], posterior.mean_prior[:, SCALE]
@@ -54,10 +53,13 @@ class Chain:
             force = (posterior.z @ state.current.gradient.T)[entries]
             force = force - (state.means[entries] - centre) / scale**2
             newton = self.tuning.mean_root.T @ (self.tuning.mean_root @ force)
-            state.means[entries] += newton
+            # A full step can overshoot where the likelihood has flattened out.
+            state.means[entries] += newton / max(1.0, np.abs(newton).max() / 3)
         state.means[entries] += 3 * self.rng.standard_normal(len(scale)) @ self.tuning.mean_root
         spread = np.minimum(posterior.sd_prior[:, SCALE], 0.7)
         state.sd[:] = spread * np.exp(0.5 * self.rng.standard_normal(len(spread)))
+        np.copyto(state.means, means, where=~np.isnan(means))
+        np.copyto(state.sd, sd, where=~np.isnan(sd))
         state.offsets[:, : posterior.people] = self.rng.standard_normal(
             (len(spread), posterior.people)
         )
@@ -93,8 +95,23 @@ class Chain:
             np.linalg.cholesky(mass), np.eye(len(mass)), lower=True
         )
 
-    def advance(self, gains: np.ndarray) -> np.ndarray:
-        """Make a sweep for each adaptation gain; return the moves' log acceptance ratios."""
-        ratios = np.full((len(gains), _MOVES + 1), np.nan)
-        sweep(self.posterior, self.state, self.tuning, gains, ratios, self.rng)
-        return ratios
+    def warm_up(self, start: int, stop: int, tune: int) -> None:
+        """Make warm-up draws ``start`` to ``stop`` of ``tune``."""
+        pauses = {int(fraction * tune): weight for fraction, weight in _CURVATURE.items()}
+        for end in [*(pause for pause in pauses if start < pause < stop), stop]:
+            sweeps = np.arange(start * SWEEPS_PER_DRAW, end * SWEEPS_PER_DRAW)
+            self._run(((sweeps + 1.0) ** -0.5).reshape(-1, SWEEPS_PER_DRAW))
+            if end in pauses:
+                self.measure_curvature(pauses[end])
+            start = end
+
+    def draw(self, count: int, thin: int) -> Draws:
+        """Return ``count`` draws, each ``thin`` draws after the last, with the tuning frozen."""
+        return self._run(np.zeros((count, thin * SWEEPS_PER_DRAW)))
+
+    def _run(self, gains: np.ndarray) -> Draws:
+        count = len(gains)
+        states = (np.empty((count, *part.shape), part.dtype) for part in self.state[:4])
+        draws = Draws._make([*states, np.zeros(count), np.zeros(count, dtype=bool)])
+        run(self.posterior, self.state, self.tuning, gains, draws, self.rng)
+        return draws

@@ -56,7 +56,7 @@ def correlation_target(position: np.ndarray, context: Any, moved: bool) -> tuple
     return logp, (whiten @ gradient) * posterior.frame
 
 
-_correlation_step = hmc_step(correlation_target)
+_correlation_step = hmc_step(correlation_target, length=1.6)
 
 
 @inner
@@ -87,7 +87,7 @@ def move_correlations(
 
     context = (posterior, state, start, whiten, offsets, centre, excess)
     position, accepted, ratio = _correlation_step(
-        context, start.shape, tuning.steps[CORRELATION], tuning.knobs[3], rng
+        context, start.shape, tuning.steps[CORRELATION], rng
     )
     if accepted:
         v = start + transposed(whiten) @ (position * posterior.frame)

@@ -10,7 +10,6 @@ from pymc_conjoint.inference.gibbs.algebra import add_scaled, assign, row_dot
 from pymc_conjoint.inference.gibbs.records import State
 
 MAX_STEPS = 10
-JITTER = 0.2
 
 
 @inner
@@ -31,22 +30,26 @@ def _kinetic_energy(momentum: np.ndarray) -> float:
     return total / 2
 
 
-def hmc_step(target: Callable[..., Any]) -> Any:
+def hmc_step(target: Callable[..., Any], length: float) -> Any:
     """Compile one HMC transition for ``target(position, context, moved)``.
 
     The position is a matrix of whitened displacements from the current state, so it starts at
     zero and has unit mass. The target returns its log-density and gradient; when ``moved`` is
-    false it may use the cached likelihood. Its last call is always at the proposal.
+    false it may use the cached likelihood. Its last call is always at the proposal. ``length``
+    is the mean length of a trajectory: pi / 2 would give independent draws of a standard normal,
+    and longer ones overshoot, which speeds up a Gibbs scheme.
 
     The transition returns the proposal, whether it was accepted, and the log acceptance ratio.
     """
 
     @inner
     def transition(
-        context: Any, shape: tuple[int, int], step: float, length: float, rng: np.random.Generator
+        context: Any, shape: tuple[int, int], step: float, rng: np.random.Generator
     ) -> tuple[np.ndarray, bool, float]:
-        count = min(MAX_STEPS, int(np.ceil(length / step)))
-        step = min(step, length / count) * (1 + JITTER * (2 * rng.random() - 1))
+        # A varying length keeps a nearly normal target from swinging back and forth.
+        duration = length * (0.6 + 0.8 * rng.random())
+        count = int(np.ceil(min(MAX_STEPS, duration / step)))
+        step = min(step, duration / count)
         position, momentum = np.zeros(shape), normals(shape[0], shape[1], rng)
         ratio = _kinetic_energy(momentum)
         for index in range(count + 1):

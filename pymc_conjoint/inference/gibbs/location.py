@@ -1,7 +1,7 @@
-"""Moves of the means and scales that hold the respondents' standardised offsets fixed.
+"""The move of the means and scales that holds the respondents' standardised offsets fixed.
 
-They mix well where each respondent's answers say little, and are the only moves that fixed
-coefficients need. A scale may turn negative within a move, so that zero is no boundary.
+It mixes well where each respondent's answers say little, and is the only move that fixed
+coefficients need. A scale may turn negative within it, so that zero is no boundary.
 """
 
 from typing import Any
@@ -15,12 +15,11 @@ from pymc_conjoint.inference.gibbs.algebra import (
     assign,
     cross,
     row_dot,
-    transposed,
     whitener,
 )
 from pymc_conjoint.inference.gibbs.densities import SCALE, prior_density
 from pymc_conjoint.inference.gibbs.hmc import hmc_step, keep_trial
-from pymc_conjoint.inference.gibbs.records import LOCATION, STRETCH, Posterior, State, Tuning
+from pymc_conjoint.inference.gibbs.records import LOCATION, Posterior, State, Tuning
 
 
 @inner
@@ -107,17 +106,7 @@ def _location_target(position: np.ndarray, context: Any, moved: bool) -> tuple[f
     return logp, whitened
 
 
-@inner
-def _stretch_target(position: np.ndarray, context: Any, moved: bool) -> tuple[float, np.ndarray]:
-    posterior, state, start, deviations, unit = context
-    point = start * np.exp(unit * position[0, 0])
-    logp, gradient = location_density(point, posterior, state, deviations, moved)
-    slope = unit * (row_dot(gradient, 0, point, 0, point.size) + point.size)
-    return logp + point.size * unit * position[0, 0], np.full((1, 1), slope)
-
-
-_location_step = hmc_step(_location_target)
-_stretch_step = hmc_step(_stretch_target)
+_location_step = hmc_step(_location_target, length=2.8)
 
 
 @inner
@@ -130,27 +119,8 @@ def move_location(
     sd_root = whitener(mass, posterior.sd_prior[:, SCALE] ** -2.0)
     context = (posterior, state, start, deviations, tuning.mean_root, sd_root)
     position, accepted, ratio = _location_step(
-        context, start.shape, tuning.steps[LOCATION], tuning.knobs[4], rng
+        context, start.shape, tuning.steps[LOCATION], rng
     )
     if accepted:
         _adopt(start + _colour(position, tuning.mean_root, sd_root), posterior, state)
-    return ratio
-
-
-@inner
-def move_stretch(
-    posterior: Posterior, state: State, tuning: Tuning, rng: np.random.Generator
-) -> float:
-    """Multiply all means and scales by one factor; return the log acceptance ratio.
-
-    Nearly deterministic answers say little about this direction, which the average Hessian
-    cannot know.
-    """
-    start, deviations = _pack(posterior, state), apply(state.cholesky, state.offsets)
-    unit = tuning.knobs[6]
-    position, accepted, ratio = _stretch_step(
-        (posterior, state, start, deviations, unit), (1, 1), tuning.steps[STRETCH], tuning.knobs[5], rng
-    )
-    if accepted:
-        _adopt(start * np.exp(unit * position[0, 0]), posterior, state)
     return ratio

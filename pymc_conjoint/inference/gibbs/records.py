@@ -11,8 +11,8 @@ import numpy as np
 
 from pymc_conjoint.families.kernel import Panel
 
-#: The population moves, as positions in `Tuning.steps` and in the sweep's statistics.
-COVARIANCE, CORRELATION, LOCATION, STRETCH = range(4)
+#: The population moves, as positions in `Tuning.steps`.
+MOVES = COVARIANCE, CORRELATION, LOCATION = range(3)
 
 
 class Posterior(NamedTuple):
@@ -88,4 +88,14 @@ class Tuning(NamedTuple):
     steps: np.ndarray
     person_steps: np.ndarray
     target_accept: float
-    knobs: np.ndarray
+
+
+class Draws(NamedTuple):
+    """States, stacked along a first axis, and how the sweeps that led to each went."""
+
+    means: np.ndarray
+    sd: np.ndarray
+    cholesky: np.ndarray
+    offsets: np.ndarray
+    acceptance: np.ndarray
+    diverging: np.ndarray

@@ -13,8 +13,9 @@ from pymc_conjoint.inference.gibbs.algebra import (
     transposed,
     whitener,
 )
-from pymc_conjoint.inference.gibbs.hmc import JITTER
 from pymc_conjoint.inference.gibbs.records import Posterior, State, Tuning
+
+_STEPS, _LONGEST_STEP, _JITTER = 3, 0.73, 0.2
 
 
 @inner
@@ -58,11 +59,9 @@ def _copy_where(target: np.ndarray, source: np.ndarray, accepted: np.ndarray) ->
 @inner
 def move_respondents(
     posterior: Posterior, state: State, tuning: Tuning, gain: float, rng: np.random.Generator
-) -> float:
-    """Make one HMC move for each respondent, accepted separately; return the mean acceptance."""
+) -> None:
+    """Make one HMC move for each respondent, accepted separately."""
     size, current, trial = len(state.sd), state.current, state.trial
-    count = int(tuning.knobs[0])
-    longest = tuning.knobs[1] / count
     root = scale_rows(state.sd, state.cholesky)
     root_t = transposed(root)
     # The mass follows the current covariance: H + inverse(Sigma), in terms of the offsets.
@@ -71,33 +70,31 @@ def move_respondents(
 
     steps = np.zeros(len(current.value), np.float32)
     for lane in range(posterior.people):
-        steps[lane] = tuning.person_steps[lane] * (1 + JITTER * (2 * rng.random() - 1))
+        steps[lane] = tuning.person_steps[lane] * (1 + _JITTER * (2 * rng.random() - 1))
     momentum, offsets = lane_normals(size, posterior, rng), state.offsets.copy()
     before = _energy(momentum, offsets, current.value)
     assign(trial.slopes, current.slopes)
     assign(trial.gradient, current.gradient)
-    for index in range(count + 1):
+    for index in range(_STEPS + 1):
         force = apply(root_t, trial.gradient[:size])
         add_scaled(force, np.float32(-1), offsets)
-        _advance(momentum, steps, 0.5 if index == 0 or index == count else 1.0, apply(whiten, force))
-        if index < count:
+        _advance(momentum, steps, 0.5 if index == 0 or index == _STEPS else 1.0, apply(whiten, force))
+        if index < _STEPS:
             velocity = apply(colour, momentum)
             _advance(offsets, steps, 1.0, velocity)
             _advance(trial.slopes[:size], steps, 1.0, apply(root, velocity))
             log_likelihood(posterior.panel, trial.slopes, trial.value, trial.gradient)
     after = _energy(momentum, offsets, trial.value)
 
-    accepted, total = np.zeros(len(steps), np.bool_), 0.0
+    accepted = np.zeros(len(steps), np.bool_)
     for lane in range(posterior.people):
         ratio = before[lane] - after[lane]
         chance = np.exp(min(0.0, ratio)) if np.isfinite(ratio) else 0.0
-        total += chance
         if rng.random() < chance:
             accepted[lane], current.value[lane] = True, trial.value[lane]
         if gain > 0:
             step = tuning.person_steps[lane] * np.exp(gain * (chance - tuning.target_accept))
-            tuning.person_steps[lane] = min(step, longest)
+            tuning.person_steps[lane] = min(step, _LONGEST_STEP)
     _copy_where(state.offsets, offsets, accepted)
     _copy_where(current.slopes, trial.slopes, accepted)
     _copy_where(current.gradient, trial.gradient, accepted)
-    return total / posterior.people

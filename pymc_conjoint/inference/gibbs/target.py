@@ -1,4 +1,4 @@
-"""Recognising a model that the structured sampler can take, and translating it both ways."""
+"""Recognising a model that the structured sampler can take, and translating it."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -81,8 +81,7 @@ def read_target(model: pm.Model) -> Target:
     design, record = utility.design, getattr(utility.slopes.tag, "conjoint_hierarchy", None)
     if record is None or record.design is not design:
         raise NotApplicable("the slopes do not come from pc.hierarchy with the same design")
-    own = {piece.variable for pieces in record.pieces.values() for piece in pieces}
-    if set(model.free_RVs) != own | set(record.auxiliary):
+    if set(model.free_RVs) != set(record.variables):
         raise NotApplicable("the model's free variables are not exactly the hierarchy's")
     _, available, weights = likelihood.owner.op.dist_params(likelihood.owner)
     weight = fixed_value(weights)

@@ -1,0 +1,158 @@
+"""The compiled loop that averages choice probabilities over people, one posterior draw a lane."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pymc_conjoint.families.compiling import entry_point, inner
+from pymc_conjoint.families.lanes import WIDTH, exp, load, maximum, store, zeros
+
+
+class Sparse(NamedTuple):
+    """A matrix in compressed-row form."""
+
+    start: np.ndarray
+    column: np.ndarray
+    value: np.ndarray
+
+
+class Menu(NamedTuple):
+    """Tasks, and the questions to answer about their options.
+
+    A question is the probability of an option after a change to it, with its rivals held fixed.
+    Its answer is added to a slot. Options that get the same questions share a context.
+
+    Attributes
+    ----------
+    task_start : ndarray, (task + 1,)
+        Where each task's options start.
+    options : Sparse, (option, coef)
+    contexts : ndarray, (option, any)
+        The contexts of each option; -1 stands for none.
+    context_start : ndarray, (context + 1,)
+        Where each context's questions start.
+    changes : Sparse, (question, coef)
+    slot : ndarray, (question,)
+    slots : int
+    """
+
+    task_start: np.ndarray
+    options: Sparse
+    contexts: np.ndarray
+    context_start: np.ndarray
+    changes: Sparse
+    slot: np.ndarray
+    slots: int
+
+
+class Crowd(NamedTuple):
+    """The people, and how their tasks are shared out among simulated copies of each.
+
+    Copies come in mirror-image pairs. A person has ``stride * repeats`` pairs, and each pair
+    answers every ``stride``-th of the tasks from ``first_task`` to ``last_task``.
+    """
+
+    group: np.ndarray
+    multiplier: np.ndarray
+    first_task: np.ndarray
+    last_task: np.ndarray
+    stride: np.ndarray
+    repeats: np.ndarray
+
+
+@inner
+def _answer(
+    menu: Menu, task: int, slopes: np.ndarray, odds: np.ndarray, sums: np.ndarray, counts: np.ndarray
+) -> None:
+    options, changes, first = menu.options, menu.changes, menu.task_start[task]
+    size = menu.task_start[task + 1] - first
+    largest = zeros(slopes) - np.inf
+    for option in range(size):
+        utility = zeros(slopes)
+        for entry in range(options.start[first + option], options.start[first + option + 1]):
+            utility += options.value[entry] * load(slopes, (options.column[entry], 0))
+        store(odds, (0, option, 0), utility)
+        largest = maximum(largest, utility)
+    # Rivals' odds are summed from both sides: subtracting from the total would lose small ones.
+    before, after = zeros(slopes), zeros(slopes)
+    for option in range(size - 1, -1, -1):
+        store(odds, (1, option, 0), after)
+        own = exp(load(odds, (0, option, 0)) - largest)
+        store(odds, (0, option, 0), own)
+        after += own
+    for option in range(size):
+        own, rivals = load(odds, (0, option, 0)), before + load(odds, (1, option, 0))
+        before += own
+        unchanged = own / after
+        for index in range(menu.contexts.shape[1]):
+            context = menu.contexts[first + option, index]
+            if context < 0:
+                continue
+            for question in range(menu.context_start[context], menu.context_start[context + 1]):
+                probability = unchanged
+                if changes.start[question + 1] > changes.start[question]:
+                    shift = zeros(slopes)
+                    for entry in range(changes.start[question], changes.start[question + 1]):
+                        shift += changes.value[entry] * load(slopes, (changes.column[entry], 0))
+                    changed = own * exp(shift)
+                    probability = changed / (changed + rivals)
+                slot = menu.slot[question]
+                store(sums, (slot, 0), load(sums, (slot, 0)) + probability)
+                counts[slot] += 1
+
+
+@entry_point
+def accumulate(
+    menu: Menu,
+    crowd: Crowd,
+    centres: np.ndarray,
+    weights: np.ndarray,
+    random: np.ndarray,
+    factor: np.ndarray,
+    points: np.ndarray,
+    totals: np.ndarray,
+) -> None:
+    """Add weighted answers to ``totals[0]``, and their weights to ``totals[1]``.
+
+    Parameters
+    ----------
+    menu, crowd
+    centres : ndarray, (person, coef, lane)
+    weights : ndarray, (person, lane)
+    random : ndarray, (slope,)
+        The coefficients on which copies differ from their person's centre; may be empty.
+    factor : ndarray, (slope, slope, lane)
+        The Cholesky factor of those differences' covariance.
+    points : ndarray, (point, slope)
+        Standard normal points, used in turn.
+    totals : ndarray, (2, group, slot, lane)
+    """
+    coefs = centres.shape[1]
+    odds = np.empty((2, np.diff(menu.task_start).max(), WIDTH))
+    noise, slopes = np.zeros((coefs, WIDTH)), np.empty((coefs, WIDTH))
+    sums, counts = np.zeros((menu.slots, WIDTH)), np.zeros(menu.slots)
+    mirrors, point = (2 if len(random) else 1), 0
+    for person in range(len(centres)):
+        stride = crowd.stride[person]
+        for pair in range(stride * crowd.repeats[person]):
+            point = (point + 1) % len(points)
+            for k in range(len(random)):
+                total = zeros(noise)
+                for j in range(k + 1):
+                    total += points[point, j] * load(factor, (k, j, 0))
+                store(noise, (random[k], 0), total)
+            for mirror in range(mirrors):
+                for coef in range(coefs):
+                    slope = load(centres, (person, coef, 0))
+                    slope += (1 - 2 * mirror) * load(noise, (coef, 0))
+                    store(slopes, (coef, 0), crowd.multiplier[person, coef] * slope)
+                first = crowd.first_task[person] + pair % stride
+                for task in range(first, crowd.last_task[person] + 1, stride):
+                    _answer(menu, task, slopes, odds, sums, counts)
+        weight = load(weights, (person, 0)) / (mirrors * crowd.repeats[person])
+        for slot in range(menu.slots):
+            answers, seen = (0, crowd.group[person], slot, 0), (1, crowd.group[person], slot, 0)
+            store(totals, answers, load(totals, answers) + weight * load(sums, (slot, 0)))
+            store(totals, seen, load(totals, seen) + weight * counts[slot])
+            store(sums, (slot, 0), 0.0)
+            counts[slot] = 0

@@ -1,0 +1,192 @@
+"""The prediction core: mean choice probabilities over an audience, a few draws at a time."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from scipy import sparse
+from scipy.special import ndtri
+from scipy.stats import qmc
+
+from pymc_conjoint.estimands.audience import Audience
+from pymc_conjoint.estimands.fitted import Fitted
+from pymc_conjoint.estimands.kernel import Crowd, Menu, Sparse, accumulate
+from pymc_conjoint.families.lanes import WIDTH
+
+#: Each draw simulates this many pairs of people for each respondent, and at least so many a group.
+PAIRS_PER_RESPONDENT, PAIRS_PER_GROUP = 4, 1024
+_POINTS_LOG2 = 14
+
+
+@dataclass(frozen=True)
+class Questions:
+    """One family of questions about the profiles, such as those on one attribute.
+
+    Attributes
+    ----------
+    context : ndarray, (profile,)
+        Profiles with the same context get the same questions.
+    asked_in, slot : ndarray, (question,)
+        The context of each question, and where its answer goes.
+    changes : sparse array, (question, coef), optional
+        What each question adds to the profile's coded row.
+    """
+
+    context: np.ndarray
+    asked_in: np.ndarray
+    slot: np.ndarray
+    changes: sparse.csr_array | None = None
+
+    @property
+    def slots(self) -> int:
+        """The number of slots."""
+        return int(self.slot.max()) + 1
+
+
+def _compressed(matrix: sparse.csr_array) -> Sparse:
+    return Sparse(matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64), matrix.data)
+
+
+def make_menu(
+    x: np.ndarray,
+    task_size: np.ndarray,
+    has_none: np.ndarray,
+    none_row: np.ndarray,
+    questions: list[Questions],
+) -> Menu:
+    """Lay out profiles ``x``, in task order, with a none option in the tasks that have one."""
+    task_start = np.concatenate([[0], np.cumsum(task_size + has_none)])
+    source = np.insert(np.arange(len(x)), np.cumsum(task_size)[has_none > 0], len(x))
+    options = sparse.vstack([sparse.csr_array(x), sparse.csr_array(none_row[None])], format="csr")
+    contexts = np.full((len(x) + 1, len(questions)), -1, dtype=np.int32)
+    asked_in, slot, changes = [], [], []
+    first_context = first_slot = 0
+    for column, family in enumerate(questions):
+        contexts[:-1, column] = family.context + first_context
+        asked_in.append(family.asked_in + first_context)
+        slot.append(family.slot + first_slot)
+        unchanged = sparse.csr_array((len(family.slot), x.shape[1]))
+        changes.append(unchanged if family.changes is None else family.changes)
+        first_context += int(max(family.context.max(), family.asked_in.max())) + 1
+        first_slot += family.slots
+    context_of = np.concatenate(asked_in)
+    order = np.argsort(context_of, kind="stable")
+    return Menu(
+        task_start=task_start,
+        options=_compressed(options[source]),
+        contexts=contexts[source],
+        context_start=np.searchsorted(context_of[order], np.arange(first_context + 1)),
+        changes=_compressed(sparse.vstack(changes, format="csr")[order]),
+        slot=np.concatenate(slot)[order],
+        slots=first_slot,
+    )
+
+
+def predict_totals(fitted: Fitted, audience: Audience, menu: Menu, min_repeats: int) -> np.ndarray:
+    """Sum the menu's answers over the audience, in every posterior draw.
+
+    Parameters
+    ----------
+    fitted : Fitted
+    audience : Audience
+        Fitted respondents answer their own tasks; anyone else answers all of the menu's.
+    menu : Menu
+    min_repeats : int
+        The fewest pairs of simulated people who answer each task.
+
+    Returns
+    -------
+    ndarray, (2, chain, draw, group, slot)
+        The weighted sums of the answers, and of the weights.
+    """
+    crowd = _crowd(fitted, audience, len(menu.task_start) - 1, min_repeats)
+    chains, draws = fitted.slopes.shape[:2]
+    result = np.empty((2, chains, draws, audience.groups, menu.slots))
+    random = fitted.random if audience.slopes == "new" else fitted.random[:0]
+    used = min(2**_POINTS_LOG2, int((crowd.stride * crowd.repeats).sum()) + 1)
+    points = _normal_points(len(random))[:used]
+
+    def fill(chain: int, start: int) -> None:
+        # Seeding on the position makes a result independent of threads and of earlier calls.
+        rng = np.random.default_rng([chain, start])
+        count = min(WIDTH, draws - start)
+        lanes = np.minimum(np.arange(WIDTH), count - 1)
+        span = (chain, slice(start, start + count))
+        population = {key: values[span][lanes] for key, values in fitted.population.items()}
+        if audience.slopes == "own":
+            centres = np.moveaxis(fitted.slopes[span].values[lanes], 0, -1)
+        else:
+            centres = _mean_slopes(population, audience.z)
+        totals = np.zeros((2, audience.groups, menu.slots, WIDTH))
+        accumulate(
+            menu,
+            crowd,
+            np.ascontiguousarray(centres, dtype=float),
+            _weights(audience, rng),
+            random,
+            _factor(population, len(random), rng),
+            np.ascontiguousarray(points[:, rng.permutation(len(random))]),
+            totals,
+        )
+        result[:, *span] = np.moveaxis(totals[..., :count], -1, 1)
+
+    chunks = [(chain, start) for chain in range(chains) for start in range(0, draws, WIDTH)]
+    with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
+        list(pool.map(fill, *zip(*chunks, strict=True)))
+    return result
+
+
+def _crowd(fitted: Fitted, audience: Audience, tasks: int, min_repeats: int) -> Crowd:
+    people = len(audience.group)
+    seen, first = np.full(people, tasks), np.zeros(people, dtype=np.int64)
+    if audience.fitted:
+        seen = np.bincount(fitted.study.respondent_index)
+        first = np.cumsum(seen) - seen
+    stride = repeats = np.ones(people, dtype=np.int64)
+    if audience.slopes == "new":
+        in_group = np.bincount(audience.group, audience.size)[audience.group]
+        pairs = np.ceil(audience.size * np.maximum(PAIRS_PER_RESPONDENT, PAIRS_PER_GROUP / in_group))
+        stride = np.clip(pairs // min_repeats, 1, seen).astype(np.int64)
+        repeats = np.maximum(min_repeats, np.ceil(pairs / stride)).astype(np.int64)
+    multiplier = np.ascontiguousarray(audience.multiplier)
+    return Crowd(audience.group, multiplier, first, first + seen - 1, stride, repeats)
+
+
+@lru_cache(maxsize=2)
+def _normal_points(size: int) -> np.ndarray:
+    """Return standard normal points that are spread more evenly than random ones."""
+    if not size:
+        return np.zeros((1, 0))
+    return ndtri(qmc.Sobol(size, rng=0).random_base2(_POINTS_LOG2) + 2.0**-32)
+
+
+def _mean_slopes(population: dict[str, np.ndarray], z: np.ndarray) -> np.ndarray:
+    centres = np.repeat(population["mean"].T[None], len(z), axis=0)
+    if "gamma" in population:
+        centres += np.einsum("ic,cpl->ipl", z, np.moveaxis(population["gamma"], 0, -1).copy())
+    return centres
+
+
+def _factor(population: dict[str, np.ndarray], size: int, rng: np.random.Generator) -> np.ndarray:
+    if not size:
+        return np.zeros((0, 0, WIDTH))
+    root = np.eye(size)
+    if "corr" in population:
+        # The nudge lets through a matrix that is singular to rounding error.
+        root = np.linalg.cholesky(population["corr"] + 100 * np.finfo(population["corr"].dtype).eps * root)
+    # Random signs keep draws from sharing their simulation error.
+    factor = population["sd"][:, :, None] * root * rng.choice([-1.0, 1.0], (WIDTH, 1, size))
+    return np.ascontiguousarray(np.moveaxis(factor, 0, -1))
+
+
+def _weights(audience: Audience, rng: np.random.Generator) -> np.ndarray:
+    weight = np.repeat(audience.weight[:, None], WIDTH, axis=1)
+    if (stratum := audience.stratum) is None:
+        return weight
+    total = np.bincount(stratum, audience.weight)
+    squares = np.bincount(stratum, audience.weight**2 / audience.size)
+    # The Bayesian bootstrap of a stratum: a sum of exponentials, one for each effective member.
+    members = np.divide(total**2, squares, out=np.ones(len(total)), where=squares > 0)[:, None]
+    return weight * (rng.gamma(members, size=(len(members), WIDTH)) / members)[stratum]

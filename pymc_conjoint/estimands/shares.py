@@ -1,0 +1,85 @@
+"""Market shares."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from pymc_conjoint.design.study import Study
+from pymc_conjoint.design.tasks import matches
+from pymc_conjoint.estimands.audience import By, Respondents, choose_audience, plain_labels
+from pymc_conjoint.estimands.fitted import Fitted
+from pymc_conjoint.estimands.prediction import Questions, make_menu, predict_totals
+
+type Products = pd.DataFrame | Sequence[Mapping[str, Any]] | Mapping[str, Any]
+
+
+def shares(
+    idata: xr.DataTree,
+    products: Products,
+    *,
+    by: By = None,
+    respondents: Respondents = "population",
+    none: bool | None = None,
+) -> xr.DataArray:
+    """Compute each product's share of preference in a market.
+
+    Parameters
+    ----------
+    idata : DataTree
+        A fit.
+    products : DataFrame, list of dict, or dict of dict
+        One row a product, with a column for each attribute. Products are named by a ``product``
+        column, or else by the index.
+    by : str, list of str, or dict, optional
+        Columns that split the respondents into subgroups. A dict gives a numeric column its bin
+        edges, or a number of equal-sized groups.
+    respondents : {"population", "sample", "typical"} or DataFrame
+        Whom the result is about: the people the sample was drawn from, the fitted respondents
+        with their own slopes, one person at the mean slopes, or personas with these covariates.
+    none : bool, optional
+        Whether the market has a none option. By default, if the study had one.
+
+    Returns
+    -------
+    DataArray, (chain, draw, [groups,] product)
+    """
+    fitted = Fitted.open(idata)
+    study, coding = fitted.study, fitted.study.coding
+    table, names = _read_products(study, products)
+    x = coding.profile_matrix(coding.read(table, "the products", personal=False), len(table))
+    if none and not study.has_none.any():
+        raise ValueError("none=True needs a fit of tasks that had a none option.")
+    if study.has_none.any() if none is None else none:
+        x = np.vstack([x, coding.none_row])
+        names = plain_labels(pd.Index([*names, "none"]), "products and the none option")
+    audience = choose_audience(fitted, respondents, by).merged()
+    each = np.arange(len(x))
+    menu = make_menu(
+        x, np.array([len(x)]), np.array([0]), coding.none_row, [Questions(each, each, each)]
+    )
+    answers, weights = predict_totals(fitted, audience, menu, min_repeats=1)
+    return fitted.label("share", answers / weights, audience.coords | {"product": names})
+
+
+def _read_products(study: Study, products: Products) -> tuple[pd.DataFrame, list[Any]]:
+    if isinstance(products, Mapping) and all(isinstance(p, Mapping) for p in products.values()):
+        table = pd.DataFrame(list(products.values()), index=list(products))
+    else:
+        table = pd.DataFrame(products)
+    if not len(table):
+        raise ValueError("The market is empty. Give at least one product.")
+    rule = study.none
+    if isinstance(rule, dict) and set(rule) <= set(table) and matches(table, rule, "").any():
+        raise ValueError(f"A product matches none={rule}. Remove it: the none option is added.")
+    if ignored := [n for n in study.coding.names(personal=True) if n in table and n not in study.profiles]:
+        warnings.warn(
+            f"The products' columns {ignored} describe respondents, and have no effect here. Use "
+            "by= or respondents= to say whom the shares are for.",
+            stacklevel=3,
+        )
+    is_named = "product" in table and "product" not in study.coding.variables
+    return table, plain_labels(pd.Index(table["product"]) if is_named else table.index, "products")

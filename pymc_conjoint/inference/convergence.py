@@ -1,0 +1,106 @@
+"""Judging whether chains have converged, and saying so."""
+
+import logging
+import warnings
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+import xarray as xr
+from arviz_stats.base import array_stats
+
+from pymc_conjoint.model.hierarchy import Hierarchy, hierarchies
+
+MAX_RHAT, MIN_ESS = 1.01, 400
+
+#: R-hat and bulk ESS, one row a scalar parameter.
+type Diagnosis = pd.DataFrame
+
+_log = logging.getLogger("pymc_conjoint")
+
+
+class ConvergenceWarning(UserWarning):
+    """The draws of a fit cannot be trusted yet."""
+
+
+def free_entries(record: Hierarchy, parameters: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Split a hierarchy's population draws into labelled scalars, without the constant ones."""
+    layout = record.layout
+    coefs = np.array([label for label, _ in layout.coefs])
+    slopes, covariates = coefs[layout.random], [label for label, _ in layout.covariates]
+    layouts = {
+        "mean": (np.ones(len(coefs)), [coefs]),
+        "gamma": (layout.shifts, [covariates, coefs]),
+        "sd": (np.ones(len(slopes)), [slopes]),
+        "corr": (record.bartlett.below, [slopes, slopes]),
+    }
+    entries = {}
+    for key, draws in parameters.items():
+        free, axes = layouts[key]
+        for index in np.argwhere(free):
+            label = ", ".join(str(axis[i]) for axis, i in zip(axes, index, strict=True))
+            entries[f"{record.population[key]}[{label}]"] = draws[:, :, *index]
+    return entries
+
+
+def monitored_entries(model: pm.Model, posterior: xr.DataTree) -> dict[str, np.ndarray]:
+    """Return the scalars to judge: population parameters, and all the user's own variables."""
+    entries: dict[str, np.ndarray] = {}
+    covered = set()
+    for record in hierarchies(model):
+        parameters = {key: posterior[name].values for key, name in record.population.items()}
+        entries |= free_entries(record, parameters)
+        covered |= {variable.name for variable in record.variables}
+    for name in (variable.name for variable in model.free_RVs if variable.name not in covered):
+        draws = posterior[name].values
+        varies = np.ptp(draws.astype(float), axis=(0, 1)) > 1e-12 * np.abs(draws).max(axis=(0, 1))
+        # Entries that are constant by construction, as in a triangular factor, are no fault.
+        for index in np.argwhere(varies | ~varies.any()):
+            entries[f"{name}{index.tolist() or ''}"] = draws[:, :, *index]
+    return entries
+
+
+def diagnose(entries: Mapping[str, np.ndarray]) -> Diagnosis:
+    """Compute rank-normalised split R-hat and bulk ESS; NaN where there are too few draws."""
+    draws = np.stack(list(entries.values())).astype(float)
+    rhat = ess = np.full(len(draws), np.nan)
+    if (half := draws.shape[-1] // 2) >= 4:
+        # A single chain can only be compared with itself.
+        chains = draws if draws.shape[1] > 1 else draws[..., : 2 * half].reshape(-1, 2, half)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            rhat, ess = array_stats.rhat(chains), array_stats.ess(draws)
+    return pd.DataFrame({"rhat": rhat, "ess": ess}, index=list(entries))
+
+
+def failing(diagnosis: Diagnosis) -> list[str]:
+    """List the entries that miss either threshold, those with the lowest ESS first."""
+    passed = (diagnosis["rhat"] <= MAX_RHAT) & (diagnosis["ess"] >= MIN_ESS)
+    return list(diagnosis[~passed].sort_values("ess").index)
+
+
+def report(idata: xr.DataTree, diagnosis: Diagnosis, advice: str) -> None:
+    """Record the verdict in the posterior's attrs, and warn if the fit has not converged."""
+    stats = idata["sample_stats"].data_vars if "sample_stats" in idata.children else {}
+    divergences = int(stats["diverging"].sum()) if "diverging" in stats else 0
+    rhat, ess = diagnosis["rhat"].fillna(np.inf), diagnosis["ess"].fillna(0)
+    faults = []
+    if rhat.max() > MAX_RHAT:
+        faults.append(f"R-hat is {rhat.max():.3f} for {rhat.idxmax()} (limit {MAX_RHAT})")
+    if ess.min() < MIN_ESS:
+        faults.append(f"ESS is {int(ess.min())} for {ess.idxmin()} (at least {MIN_ESS} needed)")
+    remedies = [advice] if faults else []
+    if divergences:
+        faults.append(f"there were {divergences} divergences")
+        remedies.append("Raise target_accept, or tighten the priors.")
+    idata["posterior"].attrs.update(
+        converged=int(not faults),
+        max_rhat=float(rhat.max()),
+        min_ess=float(ess.min()),
+        divergences=divergences,
+    )
+    if faults:
+        message = f"The fit has not converged: {'; '.join(faults)}. {' '.join(remedies)}"
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+    else:
+        _log.info("Converged: R-hat at most %.3f, ESS at least %d.", rhat.max(), ess.min())

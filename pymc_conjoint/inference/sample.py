@@ -1,0 +1,170 @@
+"""`sample`: choosing a sampler for a model, running it, and checking what it returns."""
+
+import logging
+import os
+from collections.abc import Sequence
+from importlib.util import find_spec
+from typing import Any, Literal, get_args
+
+import numpy as np
+import pymc as pm
+import xarray as xr
+
+from pymc_conjoint.design.graph import utility_tags
+from pymc_conjoint.inference.convergence import Diagnosis, diagnose, monitored_entries, report
+from pymc_conjoint.inference.gibbs.driver import MAX_DRAWS, sample_gibbs
+from pymc_conjoint.inference.gibbs.target import NotApplicable, read_target
+from pymc_conjoint.model.hierarchy import hierarchies
+
+Sampler = Literal["auto", "gibbs", "nutpie", "numpyro", "pymc"]
+
+NUTS_DRAWS, NUTS_TUNE, NUTS_TARGET_ACCEPT = 2000, 500, 0.9
+#: Options of `pm.sample` that have no bearing on the structured sampler's draws.
+_IDLE_OPTIONS = {"blas_cores", "mp_ctx", "progressbar_theme", "quiet"}
+
+_log = logging.getLogger("pymc_conjoint")
+
+
+def sample(
+    draws: int | None = None,
+    *,
+    sampler: Sampler = "auto",
+    model: pm.Model | None = None,
+    tune: int | None = None,
+    chains: int | None = None,
+    cores: int | None = None,
+    random_seed: Any = None,
+    progressbar: Any = True,
+    max_draws: int = MAX_DRAWS,
+    var_names: Sequence[str] | None = None,
+    **kwargs: Any,
+) -> xr.DataTree:
+    """Sample a model, check convergence, and attach the model's design to the result.
+
+    Parameters
+    ----------
+    draws : int, optional
+        Draws for each chain. By default NUTS makes 2,000, and the structured sampler makes 1,000
+        and goes on until it has converged.
+    sampler : {"auto", "gibbs", "nutpie", "numpyro", "pymc"}
+        "gibbs" is the structured sampler, and the last three are NUTS. "auto" takes the
+        structured sampler where it applies, and otherwise PyMC's default.
+    model : pymc.Model, optional
+        By default, the model in context.
+    tune : int, optional
+        Warm-up draws for each chain: by default 200, or 500 for NUTS.
+    chains, cores, random_seed, progressbar
+        As in `pymc.sample`.
+    max_draws : int
+        Where the structured sampler gives up extending a chain.
+    var_names : list of str, optional
+        Which of your own deterministics to store. Free variables and the hierarchy's always are.
+    **kwargs
+        Passed to `pymc.sample`. The structured sampler takes ``target_accept`` and ``initvals``;
+        any option of NUTS alone, such as ``backend``, makes "auto" choose NUTS.
+
+    Returns
+    -------
+    DataTree
+        The attrs of its posterior hold ``sampler``, ``converged``, ``max_rhat``, ``min_ess``
+        and ``divergences``.
+
+    Warns
+    -----
+    ConvergenceWarning
+        If R-hat exceeds 1.01, bulk ESS is under 400, or there were divergences.
+    """
+    model = pm.modelcontext(model)
+    if sampler == "auto":
+        sampler = kwargs.pop("nuts_sampler", None) or sampler
+    if sampler not in get_args(Sampler):
+        raise ValueError(f"sampler= must be one of {get_args(Sampler)}, not {sampler!r}.")
+    counts = {"draws": draws, "chains": chains, "cores": cores, "max_draws": max_draws}
+    for name, count in (counts | {"tune": tune}).items():
+        least = int(name in counts)
+        if count is not None and (not isinstance(count, int | np.integer) or count < least):
+            raise ValueError(f"{name}= must be a whole number of at least {least}, not {count!r}.")
+    cores = cores or min(4, os.cpu_count() or 1)
+    common = {
+        "draws": draws,
+        "tune": tune,
+        "chains": chains or max(2, cores),
+        "cores": cores,
+        "random_seed": random_seed,
+        "progressbar": progressbar and not kwargs.get("quiet"),
+    }
+    check = kwargs.pop("compute_convergence_checks", True)
+    names = _stored_names(model, var_names)
+    idata, diagnosis = None, None
+    advice = "Run longer chains, with a larger draws=."
+    if sampler in ("auto", "gibbs"):
+        try:
+            idata, diagnosis = _sample_structured(model, names, max_draws, common, kwargs)
+            advice = "Leave draws= out, to sample until it has." if draws else "Raise max_draws=."
+        except NotApplicable as reason:
+            if sampler == "gibbs":
+                raise ValueError(
+                    f"The structured sampler cannot take this: {reason}. Use sampler='auto'."
+                ) from None
+            _log.info("Using NUTS instead of the structured sampler: %s.", reason)
+    if idata is None:
+        idata = _sample_nuts(model, sampler, names, common, kwargs)
+    if check:
+        if diagnosis is None:
+            diagnosis = diagnose(monitored_entries(model, idata["posterior"]))
+        report(idata, diagnosis, advice)
+    if tags := utility_tags(model):
+        tags[0].design.attach(idata, model)
+    return idata
+
+
+def _stored_names(model: pm.Model, var_names: Sequence[str] | None) -> list[str]:
+    """List the variables to store. Predictive sampling would draw a missing one from its prior."""
+    everything = [variable.name for variable in model.unobserved_RVs]
+    if var_names is None:
+        return everything
+    if unknown := set(var_names) - set(everything):
+        raise ValueError(f"var_names= lists {sorted(unknown)}, which the model does not have.")
+    wanted = {*var_names, *(variable.name for variable in model.free_RVs)}
+    wanted |= {name for record in hierarchies(model) for name in record.population.values()}
+    wanted |= {tag.slopes.name for tag in utility_tags(model)}
+    return [name for name in everything if name in wanted]
+
+
+def _sample_structured(
+    model: pm.Model, names: list[str], max_draws: int, common: dict[str, Any], kwargs: dict[str, Any]
+) -> tuple[xr.DataTree, Diagnosis | None]:
+    options = {k: v for k, v in kwargs.items() if k not in _IDLE_OPTIONS and v is not None}
+    if others := sorted(options.keys() - {"target_accept", "initvals"}):
+        raise NotApplicable(f"{others} are options of NUTS")
+    target = read_target(model)
+    idata, diagnosis = sample_gibbs(model, target, max_draws=max_draws, **common, **options)
+    posterior = idata["posterior"].to_dataset().assign_attrs(sampler="gibbs")
+    if extra := [name for name in names if name not in posterior]:
+        computed = pm.compute_deterministics(
+            posterior, var_names=extra, model=model, progressbar=False
+        )
+        posterior = posterior.assign(computed)
+    idata["posterior"] = posterior
+    return idata, diagnosis
+
+
+def _sample_nuts(
+    model: pm.Model, sampler: str, names: list[str], common: dict[str, Any], kwargs: dict[str, Any]
+) -> xr.DataTree:
+    if sampler == "numpyro" and find_spec("numpyro") is None:
+        raise ImportError("sampler='numpyro' needs JAX and numpyro: install the 'jax' extra.")
+    options = {key: value for key, value in (common | kwargs).items() if value is not None}
+    defaults: dict[str, Any] = {"draws": NUTS_DRAWS, "tune": NUTS_TUNE}
+    if "step" not in options and "target_accept" not in options.get("nuts", {}):
+        defaults["target_accept"] = NUTS_TARGET_ACCEPT
+    idata = pm.sample(
+        model=model,
+        nuts_sampler=None if sampler == "auto" else sampler,
+        var_names=names,
+        compute_convergence_checks=False,
+        **(defaults | options),
+    )
+    attrs = idata["posterior"].attrs
+    attrs["sampler"] = attrs.get("inference_library", sampler) if sampler == "auto" else sampler
+    return idata
