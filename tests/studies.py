@@ -17,7 +17,9 @@ def read(name, **kwargs):
 
 def listed_levels(name):
     table = pd.read_csv(DATA / "levels.csv", keep_default_na=False).query("file == @name")
-    return {column: list(rows.sort_values("order").level) for column, rows in table.groupby("column")}
+    return {
+        column: list(rows.sort_values("order").level) for column, rows in table.groupby("column")
+    }
 
 
 def minivans():

@@ -73,7 +73,9 @@ def read_arguments(
     if respondent_data is not None:
         people = _checked_table(respondent_data, "respondent_data")
         table = join_respondent_data(table, people, respondent)
-    names = [covariates] if isinstance(covariates, str) else [] if covariates is None else covariates
+    names = (
+        [covariates] if isinstance(covariates, str) else [] if covariates is None else covariates
+    )
     terms = [t for name in names for t in parse_terms(f"`{name}`" if name in table else name)]
     given = Arguments(
         text=text,

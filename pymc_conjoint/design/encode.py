@@ -34,7 +34,9 @@ def encode(
     _check_personal(given, tasks, profiles, task)
     task_level = _task_level(given, profiles, task, people)
     resolver = TermResolver(variables, profiles, task_level & set(people), task_level, effects)
-    personal = {name: variables[name].read(people, "the data") for name in variables.keys() & people}
+    personal = {
+        name: variables[name].read(people, "the data") for name in variables.keys() & people
+    }
     structure, x = _identified_model(resolver, given, tasks, personal)
     coding = structure.coding
     z = coding.covariate_matrix(personal, len(people))
@@ -119,6 +121,7 @@ def _identified_model(
         dependence = checks.first_dependence(checks.within_task_gram(x, tasks.available))
         if dependence is None:
             return structure, x
+    assert dependence is not None
     raise checks.unidentified_coef(structure.coding.coefs, *dependence)
 
 

@@ -60,6 +60,19 @@ def fixed_value(tensor: TensorVariable) -> np.ndarray | None:
     return None if pm.pytensorf.rvs_in_graph(tensor) else tensor.eval(mode="FAST_COMPILE")
 
 
+def untied(design: Any) -> np.ndarray:
+    """Return X, with one option moved by a billionth in each task whose options are all alike.
+
+    Such a task has the same likelihood in every draw, which makes `arviz.loo` raise an error.
+    """
+    x, tasks, first = design.X, np.arange(len(design.X)), design.available.argmax(axis=1)
+    tied = ((x == x[tasks, first][:, None]).all(axis=2) | ~design.available).all(axis=1)
+    if tied.any():
+        x = x.copy()
+        x[tasks[tied], first[tied], 0] += 1e-9 * design.structure.coding.coefs[0].scale
+    return x
+
+
 def utility_graph(design: Any, slopes: Any) -> TensorVariable:
     """Build X times the slopes, and tag it."""
     slopes = pt.as_tensor(slopes)
@@ -72,7 +85,7 @@ def utility_graph(design: Any, slopes: Any) -> TensorVariable:
             f"coefficients and {len(design.respondents)} respondents; got {slopes.type.shape}."
         )
     dims = (design.task_dim, design.alternative_dim, "coef")
-    x, index = model_data(f"{design.prefix}X", design.X, dims), None
+    x, index = model_data(f"{design.prefix}X", untied(design), dims), None
     if slopes.ndim == 1:
         utility = (x * slopes).sum(axis=-1)
     else:

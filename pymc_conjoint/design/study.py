@@ -108,7 +108,7 @@ class Study:
                 "This fit carries no design. Sample with pc.fit or pc.sample, or call "
                 "design.attach(idata) inside the model's `with` block."
             )
-        stored = idata[GROUP]
+        stored = idata.children[GROUP].to_dataset()
         if (version := stored.attrs["format_version"]) != FORMAT_VERSION:
             raise ValueError(
                 f"This fit is in format {version}, and this pymc_conjoint reads format "

@@ -52,7 +52,7 @@ def steps_of(variable: Variable, column: np.ndarray) -> Steps:
 
 
 def combination_codes(columns: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """Number the distinct rows of some columns; also return the first row with each number."""
+    """Give each distinct row of some columns a code; also return the first row with each."""
     codes = np.zeros(len(columns[0]), dtype=np.int64)
     for column in columns:
         part, distinct = pd.factorize(column)
@@ -77,7 +77,9 @@ def prohibited_cells(study: Study, steps: dict[str, Steps]) -> dict[tuple[str, s
     profile = combination_codes([steps[name].shown for name in names])[0]
     starts = np.cumsum(study.task_size) - study.task_size
     task = np.add.reduceat(pd.util.hash_array(profile), starts)
-    fresh = np.repeat(~pd.Series(task).duplicated().to_numpy(), study.task_size)
+    first_tasks = np.unique(study.respondent_index, return_index=True)[1]
+    repeated = pd.Series(np.add.reduceat(pd.util.hash_array(task), first_tasks)).duplicated()
+    fresh = np.repeat(~repeated.to_numpy()[study.respondent_index], study.task_size)
     pairs = list(itertools.combinations(names, 2))
     cells = sum(len(steps[a].labels) * len(steps[b].labels) for a, b in pairs)
     found = {}

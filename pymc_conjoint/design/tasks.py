@@ -241,7 +241,7 @@ class _Rows:
         )
 
     def _slots(self, rows: np.ndarray, task: np.ndarray) -> tuple[np.ndarray, list[Any]]:
-        width = np.bincount(task).max()
+        width = int(np.bincount(task).max())
         order = rows
         if self.keys.alternative:
             order, labels = _id_codes(self.table.iloc[rows], self.keys.alternative)

@@ -146,7 +146,7 @@ class TermResolver:
 
     def _columns(self, term: Term, model: list[Term], in_choice: bool) -> list[Column]:
         """Code a term. As in R, a factor keeps every level if the rest of its term is absent."""
-        present = {frozenset(other) for other in model} | {frozenset()}
+        present = {frozenset(other) for other in [*model, ()]}
         choices, scale = [], 1.0
         for factor in term:
             rest = [other for other in term if other != factor]

@@ -56,7 +56,7 @@ def factorize(column: pd.Series) -> tuple[np.ndarray, list[Any]]:
         order = sorted(range(len(values)), key=lambda i: _natural_key(label_of(values[i])))
     position: dict[str, int] = {}
     recode = np.full(len(values) + 1, -1)
-    kept = []
+    kept: list[Any] = []
     for index in order:
         if (label := label_of(values[index])).strip():
             if label not in position:

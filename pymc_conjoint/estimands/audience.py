@@ -81,7 +81,7 @@ def _kinds(group: np.ndarray, *matrices: np.ndarray) -> tuple[np.ndarray, np.nda
 
 def choose_audience(fitted: Fitted, respondents: Respondents, by: By) -> Audience:
     """Turn ``respondents=`` and ``by=`` into people, weights and groups."""
-    study, coding = fitted.study, fitted.study.coding
+    study = fitted.study
     is_personas = isinstance(respondents, pd.DataFrame)
     mode = "personas" if is_personas else respondents
     if not is_personas and (not isinstance(mode, str) or mode not in _MODES):
@@ -203,7 +203,9 @@ def _group_codes(column: pd.Series, edges: Any) -> tuple[np.ndarray, list[Any]]:
                 f"Column {column.name!r} takes {len(values)} values. Give bins, as in "
                 f"by={{{column.name!r}: [edges]}}, or a number of equal-sized groups."
             )
-        return codes, np.array(values).tolist() if is_number(column) else list(map(label_of, values))
+        return codes, np.array(values).tolist() if is_number(column) else list(
+            map(label_of, values)
+        )
     if not is_number(column):
         raise ValueError(f"Column {column.name!r} is not numeric, so it takes no bins.")
     if isinstance(edges, int):

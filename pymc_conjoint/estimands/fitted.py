@@ -48,7 +48,8 @@ class Fitted:
                 "chains and draws; use by= for subgroups."
             )
         population = {key: variables[name] for key, name in link.population.items()}
-        random = population["sd"][population["sd"].dims[-1]].values if "sd" in population else []
+        sd = population.get("sd")
+        random = [] if sd is None else sd[sd.dims[-1]].values.tolist()
         return cls(
             study,
             slopes,
@@ -76,5 +77,7 @@ def _variables(idata: xr.DataTree, link: Link) -> dict[Any, xr.DataArray]:
     if lacking := [name for name in names if name not in posterior]:
         raise ValueError(f"The posterior lacks {lacking}. Sample without leaving them out.")
     if not {"chain", "draw"} <= set(posterior.dims):
-        raise ValueError("The posterior needs its chain and draw dims. Select with lists or slices.")
+        raise ValueError(
+            "The posterior needs its chain and draw dims. Select with lists or slices."
+        )
     return {name: posterior[name].transpose("chain", "draw", ...) for name in names}

@@ -62,7 +62,12 @@ class Crowd(NamedTuple):
 
 @inner
 def _answer(
-    menu: Menu, task: int, slopes: np.ndarray, odds: np.ndarray, sums: np.ndarray, counts: np.ndarray
+    menu: Menu,
+    task: int,
+    slopes: np.ndarray,
+    odds: np.ndarray,
+    sums: np.ndarray,
+    counts: np.ndarray,
 ) -> None:
     options, changes, first = menu.options, menu.changes, menu.task_start[task]
     size = menu.task_start[task + 1] - first

@@ -147,7 +147,9 @@ def _crowd(fitted: Fitted, audience: Audience, tasks: int, min_repeats: int) -> 
     stride = repeats = np.ones(people, dtype=np.int64)
     if audience.slopes == "new":
         in_group = np.bincount(audience.group, audience.size)[audience.group]
-        pairs = np.ceil(audience.size * np.maximum(PAIRS_PER_RESPONDENT, PAIRS_PER_GROUP / in_group))
+        pairs = np.ceil(
+            audience.size * np.maximum(PAIRS_PER_RESPONDENT, PAIRS_PER_GROUP / in_group)
+        )
         stride = np.clip(pairs // min_repeats, 1, seen).astype(np.int64)
         repeats = np.maximum(min_repeats, np.ceil(pairs / stride)).astype(np.int64)
     multiplier = np.ascontiguousarray(audience.multiplier)
@@ -175,7 +177,9 @@ def _factor(population: dict[str, np.ndarray], size: int, rng: np.random.Generat
     root = np.eye(size)
     if "corr" in population:
         # The nudge lets through a matrix that is singular to rounding error.
-        root = np.linalg.cholesky(population["corr"] + 100 * np.finfo(population["corr"].dtype).eps * root)
+        root = np.linalg.cholesky(
+            population["corr"] + 100 * np.finfo(population["corr"].dtype).eps * root
+        )
     # Random signs keep draws from sharing their simulation error.
     factor = population["sd"][:, :, None] * root * rng.choice([-1.0, 1.0], (WIDTH, 1, size))
     return np.ascontiguousarray(np.moveaxis(factor, 0, -1))

@@ -75,7 +75,9 @@ def _read_products(study: Study, products: Products) -> tuple[pd.DataFrame, list
     rule = study.none
     if isinstance(rule, dict) and set(rule) <= set(table) and matches(table, rule, "").any():
         raise ValueError(f"A product matches none={rule}. Remove it: the none option is added.")
-    if ignored := [n for n in study.coding.names(personal=True) if n in table and n not in study.profiles]:
+    if ignored := [
+        n for n in study.coding.names(personal=True) if n in table and n not in study.profiles
+    ]:
         warnings.warn(
             f"The products' columns {ignored} describe respondents, and have no effect here. Use "
             "by= or respondents= to say whom the shares are for.",

@@ -108,7 +108,9 @@ def pack_panel(
 
 
 @inner
-def log_likelihood(panel: Panel, slopes: np.ndarray, value: np.ndarray, gradient: np.ndarray) -> None:
+def log_likelihood(
+    panel: Panel, slopes: np.ndarray, value: np.ndarray, gradient: np.ndarray
+) -> None:
     """Fill ``value`` (lane,) and ``gradient`` (coef, lane) at ``slopes`` (coef, lane)."""
     x, absent, weights, task_rows = panel.x, panel.absent, panel.weight, panel.task_rows
     # Holds a block's utilities, then its weighted probabilities.

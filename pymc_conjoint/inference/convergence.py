@@ -3,6 +3,7 @@
 import logging
 import warnings
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -29,7 +30,7 @@ def free_entries(record: Hierarchy, parameters: Mapping[str, np.ndarray]) -> dic
     layout = record.layout
     coefs = np.array([label for label, _ in layout.coefs])
     slopes, covariates = coefs[layout.random], [label for label, _ in layout.covariates]
-    layouts = {
+    layouts: dict[str, tuple[np.ndarray, list[Any]]] = {
         "mean": (np.ones(len(coefs)), [coefs]),
         "gamma": (layout.shifts, [covariates, coefs]),
         "sd": (np.ones(len(slopes)), [slopes]),
@@ -44,7 +45,7 @@ def free_entries(record: Hierarchy, parameters: Mapping[str, np.ndarray]) -> dic
     return entries
 
 
-def monitored_entries(model: pm.Model, posterior: xr.DataTree) -> dict[str, np.ndarray]:
+def monitored_entries(model: pm.Model, posterior: xr.Dataset) -> dict[str, np.ndarray]:
     """Return the scalars to judge: population parameters, and all the user's own variables."""
     entries: dict[str, np.ndarray] = {}
     covered = set()

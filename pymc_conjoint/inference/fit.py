@@ -51,6 +51,10 @@ def fit(
     known = {*for_design, "target_accept", "nuts"}
     known.update(*(inspect.signature(function).parameters for function in (sample, pm.sample)))
     if unknown := sorted(kwargs.keys() - known):
-        raise TypeError(f"fit() has no argument {unknown[0]!r}. See Design and sample for the list.")
-    design = Design(formula, data, **{name: kwargs.pop(name) for name in kwargs.keys() & for_design})
+        raise TypeError(
+            f"fit() has no argument {unknown[0]!r}. See Design and sample for the list."
+        )
+    design = Design(
+        formula, data, **{name: kwargs.pop(name) for name in kwargs.keys() & for_design}
+    )
     return sample(model=build_model(design, priors=priors, correlated=correlated), **kwargs)

@@ -12,13 +12,15 @@ import xarray as xr
 
 from pymc_conjoint.design.graph import utility_tags
 from pymc_conjoint.inference.convergence import Diagnosis, diagnose, monitored_entries, report
-from pymc_conjoint.inference.gibbs.driver import MAX_DRAWS, sample_gibbs
+from pymc_conjoint.inference.gibbs.driver import DRAWS, MAX_DRAWS, sample_gibbs
 from pymc_conjoint.inference.gibbs.target import NotApplicable, read_target
 from pymc_conjoint.model.hierarchy import hierarchies
 
 Sampler = Literal["auto", "gibbs", "nutpie", "numpyro", "pymc"]
 
-NUTS_DRAWS, NUTS_TUNE, NUTS_TARGET_ACCEPT = 2000, 500, 0.9
+#: Over all chains. NUTS needs 15 to 25 draws of a hierarchy for each effective one.
+NUTS_DRAWS = 14_000
+NUTS_BYTES, NUTS_TUNE, NUTS_TARGET_ACCEPT = 1e9, 1000, 0.9
 #: Options of `pm.sample` that have no bearing on the structured sampler's draws.
 _IDLE_OPTIONS = {"blas_cores", "mp_ctx", "progressbar_theme", "quiet"}
 
@@ -44,15 +46,15 @@ def sample(
     Parameters
     ----------
     draws : int, optional
-        Draws for each chain. By default NUTS makes 2,000, and the structured sampler makes 1,000
-        and goes on until it has converged.
+        Draws for each chain. By default the structured sampler makes 1,000 and goes on until it
+        has converged. NUTS makes 1,000 or, for a hierarchy, up to 14,000 over all chains.
     sampler : {"auto", "gibbs", "nutpie", "numpyro", "pymc"}
         "gibbs" is the structured sampler, and the last three are NUTS. "auto" takes the
         structured sampler where it applies, and otherwise PyMC's default.
     model : pymc.Model, optional
         By default, the model in context.
     tune : int, optional
-        Warm-up draws for each chain: by default 200, or 500 for NUTS.
+        Warm-up draws for each chain: by default 200, or 1,000 for NUTS.
     chains, cores, random_seed, progressbar
         As in `pymc.sample`.
     max_draws : int
@@ -111,7 +113,7 @@ def sample(
         idata = _sample_nuts(model, sampler, names, common, kwargs)
     if check:
         if diagnosis is None:
-            diagnosis = diagnose(monitored_entries(model, idata["posterior"]))
+            diagnosis = diagnose(monitored_entries(model, idata["posterior"].to_dataset()))
         report(idata, diagnosis, advice)
     if tags := utility_tags(model):
         tags[0].design.attach(idata, model)
@@ -132,7 +134,11 @@ def _stored_names(model: pm.Model, var_names: Sequence[str] | None) -> list[str]
 
 
 def _sample_structured(
-    model: pm.Model, names: list[str], max_draws: int, common: dict[str, Any], kwargs: dict[str, Any]
+    model: pm.Model,
+    names: list[str],
+    max_draws: int,
+    common: dict[str, Any],
+    kwargs: dict[str, Any],
 ) -> tuple[xr.DataTree, Diagnosis | None]:
     options = {k: v for k, v in kwargs.items() if k not in _IDLE_OPTIONS and v is not None}
     if others := sorted(options.keys() - {"target_accept", "initvals"}):
@@ -149,13 +155,22 @@ def _sample_structured(
     return idata, diagnosis
 
 
+def _nuts_draws(model: pm.Model, chains: int) -> int:
+    """Return a chain's default length: enough for a hierarchy to converge, if memory allows."""
+    layouts = [record.layout for record in hierarchies(model) if record.auxiliary]
+    if not layouts:
+        return DRAWS
+    bytes_per_draw = sum(16 * len(layout.z) * len(layout.coefs) for layout in layouts)
+    return max(DRAWS, int(min(NUTS_DRAWS, NUTS_BYTES / bytes_per_draw)) // chains)
+
+
 def _sample_nuts(
     model: pm.Model, sampler: str, names: list[str], common: dict[str, Any], kwargs: dict[str, Any]
 ) -> xr.DataTree:
     if sampler == "numpyro" and find_spec("numpyro") is None:
         raise ImportError("sampler='numpyro' needs JAX and numpyro: install the 'jax' extra.")
     options = {key: value for key, value in (common | kwargs).items() if value is not None}
-    defaults: dict[str, Any] = {"draws": NUTS_DRAWS, "tune": NUTS_TUNE}
+    defaults: dict[str, Any] = {"draws": _nuts_draws(model, options["chains"]), "tune": NUTS_TUNE}
     if "step" not in options and "target_accept" not in options.get("nuts", {}):
         defaults["target_accept"] = NUTS_TARGET_ACCEPT
     idata = pm.sample(

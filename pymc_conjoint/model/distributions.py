@@ -34,10 +34,12 @@ class ConditionalLogitRV(SymbolicRandomVariable):
         rng, size = normalize_rng_param(rng), normalize_size_param(size)
         if rv_size_is_none(size):
             size = implicit_size_from_params(*params, ndims_params=cls.ndims_params)
-        probability = pt.special.softmax(_on_offer(*params[:2]), axis=-1)
-        next_rng, draws = pt.random.categorical(
-            probability, size=size, rng=rng, return_next_rng=True
+        offered = _on_offer(*params[:2])
+        # PyTensor's categorical draws from the wrong distribution under JAX.
+        next_rng, noise = pt.random.gumbel(
+            0.0, 1.0, size=(*size, offered.shape[-1]), rng=rng, return_next_rng=True
         )
+        draws = pt.argmax(offered + noise, axis=-1)
         return cls(inputs=[rng, size, *params], outputs=[next_rng, draws])(rng, size, *params)
 
 

@@ -10,8 +10,7 @@ import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.shape_utils import change_dist_size
 from pymc.distributions.transforms import _default_transform
-from pymc.logprob.transforms import Transform
-from pymc.util import UNSET
+from pymc.logprob.transforms import LogTransform, Transform
 from pytensor.tensor import TensorVariable
 
 MEAN_SCALE = 3.0
@@ -49,6 +48,30 @@ class Rescaled(Transform):
     def log_jac_det(self, value: TensorVariable, *inputs: Any) -> TensorVariable:
         """Return the log-Jacobian of `backward`."""
         return pt.zeros_like(value) - np.log(self.scale).astype(value.dtype)
+
+
+class SoftPositive(Rescaled):
+    """Keeps a scale positive, but is linear away from zero.
+
+    On the log scale, a scale that may be near zero has a long flat tail on one side and a wall on
+    the other, where NUTS mixes slowly and diverges.
+    """
+
+    name = "softplus"
+    _KNEE = 0.2
+
+    def forward(self, value: TensorVariable, *inputs: Any) -> TensorVariable:
+        """Map the user's units to the sampler's."""
+        scaled = super().forward(value)
+        return scaled + self._KNEE * pt.log1mexp(-scaled / self._KNEE)
+
+    def backward(self, value: TensorVariable, *inputs: Any) -> TensorVariable:
+        """Map the sampler's units to the user's."""
+        return super().backward(self._KNEE * pt.softplus(value / self._KNEE))
+
+    def log_jac_det(self, value: TensorVariable, *inputs: Any) -> TensorVariable:
+        """Return the log-Jacobian of `backward`."""
+        return super().log_jac_det(value) - pt.softplus(-value / self._KNEE)
 
 
 def check_priors(priors: Mapping[str, Any], used: Sequence[str]) -> None:
@@ -129,7 +152,9 @@ def _register(
     name: str, key: str, prior: Any, scale: np.ndarray, dims: tuple[str, ...] | None
 ) -> TensorVariable:
     if hasattr(prior, "create_variable"):
-        created = pt.as_tensor(prior.create_variable(f"{name}_prior"), allow_xtensor_conversion=True)
+        created = pt.as_tensor(
+            prior.create_variable(f"{name}_prior"), allow_xtensor_conversion=True
+        )
         if created.ndim != scale.ndim:
             raise ValueError(
                 f"priors[{key!r}] must create one value for each entry; give it the dims {dims}."
@@ -140,10 +165,13 @@ def _register(
         prior = pm.HalfNormal.dist(sigma) if key == "sd" else pm.Normal.dist(0.0, sigma)
     model = pm.modelcontext(None)
     variable = _resized(key, prior, scale.shape, model)
-    bounded = _default_transform(variable.owner.op, variable) is not None
-    if key == "sd" and not bounded:
+    transform = _default_transform(variable.owner.op, variable)
+    if key == "sd" and transform is None:
         raise ValueError("priors['sd'] must be positive, such as pm.HalfNormal.dist(1).")
-    transform = UNSET if bounded or (scale == 1).all() else Rescaled(scale)
+    if key == "sd" and isinstance(transform, LogTransform):
+        transform = SoftPositive(scale)
+    elif transform is None and (scale != 1).any():
+        transform = Rescaled(scale)
     return model.register_rv(variable, name, dims=dims, default_transform=transform)
 
 

@@ -82,7 +82,9 @@ def plot(
 
 def _rows(draws: xr.DataArray, dim: Any) -> tuple[list[tuple[str, bool]], np.ndarray]:
     """Return each tick's label and whether it is a heading, and the tick of each row."""
-    grouped = all(name in draws.coords and draws[name].dims == (dim,) for name in ("attribute", "value"))
+    grouped = all(
+        name in draws.coords and draws[name].dims == (dim,) for name in ("attribute", "value")
+    )
     ticks: list[tuple[str, bool]] = []
     positions, heading = [], None
     for index, label in enumerate(draws["value" if grouped else dim].values):
@@ -95,7 +97,8 @@ def _rows(draws: xr.DataArray, dim: Any) -> tuple[list[tuple[str, bool]], np.nda
 
 
 def _draw_series(ax: "Axes", estimates: np.ndarray, positions: np.ndarray, bars: bool) -> list[Any]:
-    height, handles = 0.75 / len(estimates), []
+    height = 0.75 / len(estimates)
+    handles: list[Any] = []
     for index, (point, low, high) in enumerate(estimates.transpose(0, 2, 1)):
         y, colour = positions + (index - (len(estimates) - 1) / 2) * height, f"C{index}"
         if bars:

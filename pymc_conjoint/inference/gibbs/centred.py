@@ -40,7 +40,9 @@ def move_means(posterior: Posterior, state: State, rng: np.random.Generator) -> 
         count += 1
     for start in range(0, count, _GROUP):
         pull = cross(posterior.z, state.offsets) @ whiten
-        change = _draw_means(posterior, state, precision, pull, start, min(start + _GROUP, count), rng)
+        change = _draw_means(
+            posterior, state, precision, pull, start, min(start + _GROUP, count), rng
+        )
         add_scaled(state.offsets, np.float32(-1), apply(whiten @ transposed(change), posterior.z))
         add_scaled(state.means, 1.0, change)
 

@@ -17,7 +17,9 @@ _CURVATURE = {0.03: 1, 0.1: 1, 0.2: 1, 0.3: 1, 0.4: 1 / 2, 0.5: 1 / 3, 0.6: 1 / 
 class Chain:
     """The state, tuning and random stream of one chain."""
 
-    def __init__(self, posterior: Posterior, target_accept: float, rng: np.random.Generator) -> None:
+    def __init__(
+        self, posterior: Posterior, target_accept: float, rng: np.random.Generator
+    ) -> None:
         self.posterior, self.rng = posterior, rng
         (rows, lanes), slopes = posterior.z.shape, len(posterior.sd_prior)
         coefs, entries = posterior.panel.x.shape[1], len(posterior.free)

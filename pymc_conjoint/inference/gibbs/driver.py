@@ -61,7 +61,9 @@ def sample_gibbs(
     tune = TUNE if tune is None else tune
     began, diagnosis = time.perf_counter(), None
     with _workers(min(cores, chains), progressbar) as (pool, bar):
-        run = _Run([Chain(target.posterior, target_accept, stream) for stream in streams], pool, bar)
+        run = _Run(
+            [Chain(target.posterior, target_accept, stream) for stream in streams], pool, bar
+        )
         try:
             run.warm_up(starts, tune)
             run.extend(draws or min(DRAWS, max_draws))
@@ -115,7 +117,9 @@ class _Run:
         """Split ``count`` draws into batches. The draws do not depend on where the splits fall."""
         start = 0
         while start < count:
-            self.bar.update(self.task, description=label, completed=done + start, total=done + count)
+            self.bar.update(
+                self.task, description=label, completed=done + start, total=done + count
+            )
             stop, began = min(count, start + self._batch_size), time.perf_counter()
             yield start, stop
             pace = (stop - start) / (time.perf_counter() - began + 1e-6)

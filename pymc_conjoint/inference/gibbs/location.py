@@ -54,7 +54,7 @@ def _adopt(point: np.ndarray, posterior: Posterior, state: State) -> None:
 def location_density(
     point: np.ndarray, posterior: Posterior, state: State, deviations: np.ndarray, moved: bool
 ) -> tuple[float, np.ndarray]:
-    """Return the log-density of means and scales, given ``cholesky @ offsets``, and its gradient."""
+    """Return the density of means and scales, given ``cholesky @ offsets``, and its gradient."""
     free, count, lanes = posterior.free, len(posterior.free), posterior.z.shape[1]
     fit = state.trial if moved else state.current
     if moved:
@@ -118,9 +118,7 @@ def move_location(
     mass = cross(deviations, deviations) * tuning.hessian
     sd_root = whitener(mass, posterior.sd_prior[:, SCALE] ** -2.0)
     context = (posterior, state, start, deviations, tuning.mean_root, sd_root)
-    position, accepted, ratio = _location_step(
-        context, start.shape, tuning.steps[LOCATION], rng
-    )
+    position, accepted, ratio = _location_step(context, start.shape, tuning.steps[LOCATION], rng)
     if accepted:
         _adopt(start + _colour(position, tuning.mean_root, sd_root), posterior, state)
     return ratio

@@ -78,7 +78,9 @@ def move_respondents(
     for index in range(_STEPS + 1):
         force = apply(root_t, trial.gradient[:size])
         add_scaled(force, np.float32(-1), offsets)
-        _advance(momentum, steps, 0.5 if index == 0 or index == _STEPS else 1.0, apply(whiten, force))
+        _advance(
+            momentum, steps, 0.5 if index == 0 or index == _STEPS else 1.0, apply(whiten, force)
+        )
         if index < _STEPS:
             velocity = apply(colour, momentum)
             _advance(offsets, steps, 1.0, velocity)

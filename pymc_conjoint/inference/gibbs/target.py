@@ -7,7 +7,7 @@ import numpy as np
 import pymc as pm
 from pytensor.tensor import TensorVariable
 
-from pymc_conjoint.design.graph import fixed_value, holds, plain_likelihoods
+from pymc_conjoint.design.graph import fixed_value, holds, plain_likelihoods, untied
 from pymc_conjoint.families.kernel import pack_panel
 from pymc_conjoint.families.lanes import WIDTH
 from pymc_conjoint.inference.gibbs.densities import CENTRE, LAPLACE, NORMAL, SCALE, STUDENT_T
@@ -86,7 +86,7 @@ def read_target(model: pm.Model) -> Target:
     _, available, weights = likelihood.owner.op.dist_params(likelihood.owner)
     weight = fixed_value(weights)
     expected = [
-        (utility.x, design.X),
+        (utility.x, untied(design)),
         (utility.index, design.respondent_index),
         (record.z, record.layout.z),
         (available, design.available),
@@ -151,7 +151,7 @@ def _prior_table(pieces: list[Piece], scale: np.ndarray, known: dict[type, Any])
     return table
 
 
-def _read_prior(variable: TensorVariable, known: dict[type, Any]) -> tuple[Any, ...]:
+def _read_prior(variable: TensorVariable, known: dict[Any, Any]) -> tuple[Any, ...]:
     op = variable.owner.op
     for family, convert in known.items():
         if isinstance(op, family):

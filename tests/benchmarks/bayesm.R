@@ -1,0 +1,31 @@
+# One chain of bayesm's hierarchical logit with its default priors.
+# Usage: Rscript bayesm.R FOLDER OPTIONS SWEEPS SEED
+# Reads x.csv, tasks.csv and, if present, z.csv; writes draws_SEED.csv and seconds_SEED.txt.
+args <- commandArgs(trailingOnly = TRUE)
+setwd(args[1])
+options <- as.integer(args[2])
+seed <- as.integer(args[4])
+read <- function(name) as.matrix(read.csv(name, header = FALSE))
+
+x <- read("x.csv")
+tasks <- read("tasks.csv")
+owner <- rep(tasks[, 1], each = options)
+data <- list(p = options, lgtdata = lapply(unique(tasks[, 1]), function(person) {
+  list(y = tasks[tasks[, 1] == person, 2], X = x[owner == person, , drop = FALSE])
+}))
+if (file.exists("z.csv")) data$Z <- read("z.csv")
+
+set.seed(seed)
+settings <- list(R = as.integer(args[3]), keep = 10, nprint = 0)
+seconds <- system.time(
+  fit <- bayesm::rhierMnlRwMixture(Data = data, Prior = list(ncomp = 1), Mcmc = settings)
+)[["elapsed"]]
+
+draws <- t(sapply(fit$nmix$compdraw, function(draw) {
+  covariance <- solve(tcrossprod(draw[[1]]$rooti))
+  c(draw[[1]]$mu, sqrt(diag(covariance)), cov2cor(covariance)[lower.tri(covariance)])
+}))
+if (!is.null(data$Z)) draws <- cbind(draws, fit$Deltadraw)
+kept <- draws[-seq_len(nrow(draws) %/% 5), ]
+write.table(kept, sprintf("draws_%d.csv", seed), sep = ",", row.names = FALSE, col.names = FALSE)
+writeLines(format(seconds), sprintf("seconds_%d.txt", seed))

@@ -1,0 +1,124 @@
+"""Effective samples per second, beside bayesm and a hand-written PyMC model on nutpie.
+
+    python -m tests.benchmarks.peers [--peers bayesm,nutpie] [STUDY ...]
+
+Needs the studies in ../shared/data, and Rscript with bayesm (Debian's r-cran-bayesm).
+Run nothing else meanwhile.
+"""
+
+import argparse
+import resource
+import subprocess
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+
+import pymc_conjoint as pc
+from pymc_conjoint.inference.convergence import diagnose, failing
+from tests import studies
+
+TWO_CHAINS = {"chains": 2, "cores": 2, "progressbar": False}
+BAYESM_SWEEPS = 40_000
+
+
+def measure(draws, seconds):
+    """Score draws with axes (chain, draw, parameter)."""
+    diagnosis = diagnose(dict(enumerate(np.moveaxis(draws, -1, 0))))
+    ess = diagnosis.ess.min()
+    verdict = {"R-hat": diagnosis.rhat.max(), "converged": not failing(diagnosis)}
+    return {"seconds": seconds, "ESS": ess, **verdict, "ESS/s": ess / seconds}
+
+
+def population_draws(posterior):
+    corr = posterior["beta_corr"].values
+    parts = [corr[..., *np.tril_indices(corr.shape[-1], -1)]]
+    parts += [posterior[n].values for n in ("beta_mean", "beta_gamma", "beta_sd") if n in posterior]
+    return np.concatenate([part.reshape(*corr.shape[:2], -1) for part in parts], axis=-1)
+
+
+def fit_once(name, seed):
+    study = getattr(studies, name)()
+    start = time.perf_counter()
+    idata = pc.fit(**study, random_seed=seed, **TWO_CHAINS)
+    seconds = time.perf_counter() - start
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    return measure(population_draws(idata.posterior), seconds) | {"peak GB": peak}
+
+
+def ours(name):
+    """The median of three default fits, each the first in a new process."""
+    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
+        runs = list(pool.map(fit_once, [name] * 3, range(3)))
+    return sorted(runs, key=lambda run: run["ESS/s"])[1]
+
+
+def bayesm(name):
+    """Two chains in two processes; R's start-up and reading the data are not timed."""
+    design = pc.Design(**getattr(studies, name)())
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        tables = {
+            "x": design.X.reshape(-1, len(design.coefs)),
+            "tasks": np.column_stack([design.respondent_index, design.observed + 1]),
+            "z": design.Z,
+        }
+        for key, table in tables.items():
+            if table.size:
+                np.savetxt(folder / f"{key}.csv", table, delimiter=",")
+        script = Path(__file__).with_name("bayesm.R")
+        command = ["Rscript", script, folder, str(design.X.shape[1]), str(BAYESM_SWEEPS)]
+        chains = [subprocess.Popen([*command, seed], stdout=subprocess.DEVNULL) for seed in "12"]
+        if any([chain.wait() for chain in chains]):  # noqa: C419
+            raise RuntimeError("bayesm failed; is r-cran-bayesm installed?")
+        draws = np.array([np.loadtxt(folder / f"draws_{seed}.csv", delimiter=",") for seed in "12"])
+        seconds = max(float((folder / f"seconds_{seed}.txt").read_text()) for seed in "12")
+    return measure(draws, seconds)
+
+
+def nutpie(name):
+    """The usual non-centred model, with PyMC's default settings and its compilation cached."""
+    design = pc.Design(**getattr(studies, name)())
+    people, slopes = len(design.respondents), len(design.coefs)
+    with pm.Model():
+        mean = pm.Normal("beta_mean", 0, 3, shape=slopes)
+        if design.covariates:
+            mean = mean + design.Z @ pm.Normal(
+                "beta_gamma", 0, 3, shape=(design.Z.shape[1], slopes)
+            )
+        root, corr, sd = pm.LKJCholeskyCov(
+            "root", n=slopes, eta=2, sd_dist=pm.HalfNormal.dist(2), store_in_trace=False
+        )
+        pm.Deterministic("beta_corr", corr)
+        pm.Deterministic("beta_sd", sd)
+        beta = mean + pm.Normal("offset", shape=(people, slopes)) @ root.T
+        utility = (pm.Data("x", design.X) * beta[design.respondent_index][:, None]).sum(-1)
+        pm.Categorical("choice", logit_p=utility, observed=design.observed)
+        options = {"nuts_sampler": "nutpie", "random_seed": 1, "quiet": True, **TWO_CHAINS}
+        pm.sample(5, tune=5, **options)
+        start = time.perf_counter()
+        idata = pm.sample(**options)
+    return measure(population_draws(idata.posterior), time.perf_counter() - start)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("studies", nargs="*", default=["minivans", "camera"])
+    parser.add_argument("--peers", default="bayesm,nutpie")
+    arguments = parser.parse_args()
+    peers = [{"bayesm": bayesm, "nutpie": nutpie}[p] for p in arguments.peers.split(",") if p]
+    pc.fit(**studies.minivans(), progressbar=False)  # Fills the compilation cache.
+    for name in arguments.studies:
+        table = pd.DataFrame([tool(name) for tool in (ours, *peers)])
+        table.index = ["pymc_conjoint", *(peer.__name__ for peer in peers)]
+        table["lead"] = table["ESS/s"].iloc[0] / table["ESS/s"]
+        print(f"\n{name}\n{table.round(3).to_string(na_rep='')}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

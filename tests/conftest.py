@@ -1,0 +1,34 @@
+import os
+
+# Before JAX starts, so that numpyro's chains run side by side.
+os.environ.setdefault("XLA_FLAGS", "--xla_force_host_platform_device_count=2")
+os.environ.setdefault("MPLBACKEND", "agg")
+
+import pytest
+
+import pymc_conjoint as pc
+from tests import samples, studies
+
+
+@pytest.fixture
+def table():
+    """A small study that a test may change."""
+    return pc.simulate_study(20, 4, random_seed=0)
+
+
+@pytest.fixture(scope="session")
+def bikes():
+    data = pc.simulate_study(200, 10, random_seed=3)
+    return data.assign(age=18 + data.id * 7 % 50, region=(data.id % 3).map(dict(enumerate("NSW"))))
+
+
+@pytest.fixture(scope="session")
+def bikes_fit(bikes):
+    return pc.fit(samples.RANDOM, bikes, task="task", covariates="commuter", **samples.QUIET)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not studies.DATA.is_dir():
+        pytest.skip("the public studies are not in ../shared/data")
+    return studies

@@ -1,0 +1,158 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit, logsumexp
+
+import pymc_conjoint as pc
+from tests.samples import RANDOM, brief_fit, probabilities, with_none
+
+
+def utilities(rows, slopes):
+    """Code rows by hand, from the coefficients' labels; slopes are (chain, draw, row, coef)."""
+    total = 0
+    for label in slopes.coef.values:
+        column = rows.option == 4 if label == "none" else rows.option < 4
+        for part in label.split(":") if label != "none" else []:
+            name, _, level = part.rstrip("]").partition("[")
+            column = column * (rows[name] == level if level else rows[name].fillna(0))
+        total = total + slopes.sel(coef=label).values * column.to_numpy(float)
+    return total
+
+
+def chance(idata, data, **changes):
+    """Return each row's probability after changing it alone, with people's own slopes."""
+    slopes = idata.posterior["beta"].sel(respondent=data.id.to_numpy())
+    shown, task = utilities(data, slopes), data.groupby(["id", "task"]).ngroup().to_numpy()
+    rivals = (task[:, None] == task) & ~np.eye(len(task), dtype=bool)
+    against = np.stack([logsumexp(shown[..., row], axis=-1) for row in rivals], axis=-1)
+    return expit(utilities(data.assign(**changes), slopes) - against)
+
+
+@pytest.fixture(scope="module")
+def study():
+    data = with_none(pc.simulate_study(15, 5, random_seed=4))
+    data = data[(data.choice == 1) | (data.index % 6 > 0)].assign(w=lambda t: t.id % 4 + 1)
+    formula = "choice ~ brand:price + (brand + folding + price | id)"
+    return data, brief_fit(formula, data, none={"option": 4}, weights="w")
+
+
+def test_marginal_means_match_their_definition(study):
+    data, idata = study
+    result, shown = (
+        pc.marginal_means(idata, respondents="sample", by="commuter"),
+        chance(idata, data),
+    )
+    for level, name, value in [("brand[Aster]", "brand", "Aster"), ("price[2000]", "price", 2000)]:
+        rows = ((data[name] == value) & (data.commuter == "yes")).to_numpy()
+        expected = np.average(shown[..., rows], axis=-1, weights=data.w[rows])
+        np.testing.assert_allclose(result.sel(level=level, commuter="yes"), expected)
+    assert set(result["attribute"].values) == {"brand", "folding", "price"}
+    assert result["value"].sel(level="folding[no]") == "no"
+
+
+def test_amces_match_their_definition(study):
+    data, idata = study
+    result, rows = pc.amce(idata, respondents="sample"), (data.option < 4).to_numpy()
+    for name, reference, value in [("brand", "Aster", "Cedar"), ("price", 1200, 2400)]:
+        change = chance(idata, data, **{name: value}) - chance(idata, data, **{name: reference})
+        expected = np.average(change[..., rows], axis=-1, weights=data.w[rows])
+        np.testing.assert_allclose(result.sel(level=f"{name}[{value}]"), expected, atol=1e-12)
+        assert not result.sel(level=f"{name}[{reference}]").any()
+
+
+def test_population_effects_match_brute_force(bikes, bikes_fit):
+    idata = bikes_fit.isel(chain=[0], draw=slice(3), missing_dims="ignore")
+    design = pc.Design(RANDOM, bikes, task="task", covariates="commuter")
+    commuters = design.Z[design.respondent_index, 0] > 0
+    x, rng = design.X[commuters], np.random.default_rng(0)
+    means, effects = (
+        f(idata, by="commuter").sel(commuter="yes") for f in (pc.marginal_means, pc.amce)
+    )
+    for draw in range(3):
+        at = idata.posterior.to_dataset().isel(chain=0, draw=draw)
+        mean = at.beta_mean + design.Z.max() * at.beta_gamma[0]
+        covariance = at.beta_corr.values * np.outer(at.beta_sd, at.beta_sd)
+        slopes = rng.multivariate_normal(mean, covariance, (100, len(x)))
+        shown = probabilities(x, slopes)
+        folding = x[..., 4] == 1
+        assert means.sel(level="folding[yes]")[0, draw] == pytest.approx(
+            shown[:, folding].mean(), abs=0.004
+        )
+        logit = np.log(shown / (1 - shown)) - slopes[..., 4:5] * folding
+        effect = (expit(logit + slopes[..., 4:5]) - expit(logit)).mean()
+        assert effects.sel(level="folding[yes]")[0, draw] == pytest.approx(effect, abs=0.004)
+
+
+def test_personas_see_every_task(bikes):
+    idata = brief_fit("choice ~ brand * commuter", bikes, respondent="id")
+    personas = pc.amce(idata, respondents=pd.DataFrame({"commuter": ["yes"]}))
+    subgroup = pc.amce(idata, by="commuter").sel(commuter="yes")
+    np.testing.assert_allclose(personas.isel(persona=0), subgroup, atol=0.002)
+
+
+def test_amces_keep_to_profiles_that_the_design_allows():
+    data = pc.simulate_study(30, 6, random_seed=5)
+    data["folding"] = data.folding.mask(data.brand == "Cedar", "no")
+    idata = brief_fit("choice ~ (brand + folding | id)", data, draws=4)
+    result = pc.amce(idata, respondents="sample")
+    for name, reference, value, rows in [
+        ("brand", "Aster", "Cedar", data.folding == "no"),
+        ("brand", "Aster", "Birch", data.option > 0),
+        ("folding", "no", "yes", data.brand != "Cedar"),
+    ]:
+        change = chance(idata, data, **{name: value}) - chance(idata, data, **{name: reference})
+        np.testing.assert_allclose(result.sel(level=f"{name}[{value}]"), change[..., rows].mean(-1))
+
+
+def test_two_attributes_may_share_level_names(table):
+    table["rack"] = np.where(table.price > 1700, "yes", "no")
+    renamed = table.assign(rack=table.rack.map({"no": "bare", "yes": "fitted"}))
+    first, second = (
+        pc.amce(brief_fit("choice ~ (folding + rack | id)", t)) for t in (table, renamed)
+    )
+    assert list(first.level) == ["folding[no]", "folding[yes]", "rack[no]", "rack[yes]"]
+    np.testing.assert_array_equal(first, second)
+
+
+def test_dummies_that_exclude_one_another_must_be_grouped(table):
+    wide = pd.concat([table.drop(columns="brand"), pd.get_dummies(table.brand, dtype=int)], axis=1)
+    formula = "choice ~ (Birch + Cedar + folding | id)"
+    ungrouped = brief_fit(formula, wide)
+    with pytest.raises(ValueError, match=r"Birch.*Cedar.*attributes="):
+        pc.amce(ungrouped)
+    expected = pc.amce(brief_fit("choice ~ (brand + folding | id)", table))
+    np.testing.assert_allclose(pc.amce(ungrouped, "folding"), expected[..., 3:])
+    for dummies, reference in [
+        (["Aster", "Birch", "Cedar"], "Aster"),
+        (["Birch", "Cedar"], "other"),
+    ]:
+        grouped = pc.amce(brief_fit(formula, wide, attributes={"brand": dummies}))
+        assert grouped.level.values[0] == f"brand[{reference}]"
+        np.testing.assert_allclose(grouped, expected)
+
+
+def test_a_continuous_attribute_is_reported_in_bins(table):
+    data = table.assign(price=np.random.default_rng(0).permutation(240) + 1)
+    idata = brief_fit("choice ~ (price | id)", data)
+    means, effects = (f(idata, respondents="sample") for f in (pc.marginal_means, pc.amce))
+    lowest = chance(idata, data)[..., data.price <= 48].mean(-1)
+    np.testing.assert_allclose(means.sel(level="price[1 to 48]"), lowest)
+    change = chance(idata, data, price=216) - chance(idata, data, price=24)
+    np.testing.assert_allclose(effects.sel(level="price[216]"), change.mean(-1))
+
+
+def test_effects_coding_gives_the_same_effects(bikes):
+    dummy, effects = (
+        pc.amce(
+            brief_fit("choice ~ brand * folding", bikes, respondent="id", coding=coding, draws=1000)
+        )
+        for coding in ("dummy", "effects")
+    )
+    np.testing.assert_allclose(
+        dummy.mean(("chain", "draw")), effects.mean(("chain", "draw")), atol=0.002
+    )
+
+
+def test_an_unknown_attribute_is_refused(bikes_fit):
+    with pytest.raises(ValueError, match="attributes= must name"):
+        pc.amce(bikes_fit, "colour")

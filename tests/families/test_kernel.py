@@ -1,0 +1,72 @@
+import numba
+import numpy as np
+import pymc as pm
+import pytensor
+import pytensor.tensor as pt
+import pytest
+
+import pymc_conjoint as pc
+from pymc_conjoint.families import lanes
+from pymc_conjoint.families.kernel import pack_panel
+from pymc_conjoint.inference.gibbs.records import Fit
+from pymc_conjoint.inference.gibbs.sweep import evaluate
+
+
+@pytest.fixture(scope="module")
+def reference():
+    x, slopes = pt.tensor3(), pt.matrix()
+    available, observed, person, weight = (
+        pt.matrix(dtype=bool),
+        pt.lvector(),
+        pt.lvector(),
+        pt.vector(),
+    )
+    utility = (x * slopes[person][:, None]).sum(-1)
+    logp = pm.logp(pc.ConditionalLogit.dist(utility, available, weight), observed)
+    return pytensor.function(
+        [x, available, observed, person, weight, slopes], [logp, pt.grad(logp.sum(), slopes)]
+    )
+
+
+@pytest.mark.parametrize("spread", [1, 300])
+@pytest.mark.parametrize("seed", range(8))
+def test_kernel_equals_the_distribution_on_ragged_panels(reference, seed, spread):
+    rng = np.random.default_rng(seed)
+    people, options, coefs = rng.integers([1, 2, 1], [50, 8, 12])
+    person = np.repeat(np.arange(people), rng.integers(1, 10, people))
+    x = rng.normal(size=(len(person), options, coefs)) + 1e4
+    available = rng.permuted(np.arange(options) < rng.integers(2, options + 1, (len(x), 1)), axis=1)
+    observed = (rng.random(available.shape) * available).argmax(1)
+    tasks = (x, available, observed, person, rng.random(len(x)))
+    slopes = (spread * rng.normal(size=(people, coefs))).astype(np.float32)
+
+    panel, lane = pack_panel(*tasks)
+    width = (len(panel.block_rows) - 1) * lanes.WIDTH
+    fit = Fit(np.zeros((coefs, width), "f"), np.zeros(width), np.zeros((coefs, width), "f"))
+    fit.slopes[:, lane] = slopes.T
+    evaluate(panel, fit)
+
+    logp, gradient = reference(*tasks, slopes)
+    np.testing.assert_allclose(fit.value[lane], np.bincount(person, logp), 2e-6, 2e-6 * spread)
+    np.testing.assert_allclose(fit.gradient[:, lane].T, gradient, atol=1e-5 * spread)
+    assert not fit.value[people:].any()
+    assert not fit.gradient[:, people:].any()
+
+
+@pytest.mark.parametrize(
+    ("function", "exact", "values", "tolerance"),
+    [
+        (lanes.exp, np.exp, np.linspace(-60, 60, 4096, dtype="f"), 3e-7),
+        (lanes.exp, np.exp, np.linspace(-700, 700, 4096), 1e-15),
+        (lanes.log, np.log, np.geomspace(1, 1e6, 4096, dtype="f"), 3e-7),
+    ],
+)
+def test_vector_functions_match_numpy(function, exact, values, tolerance):
+    @numba.njit
+    def apply(values):
+        result = np.empty_like(values)
+        for start in range(0, len(values), lanes.WIDTH):
+            lanes.store(result, (start,), function(lanes.load(values, (start,))))
+        return result
+
+    np.testing.assert_allclose(apply(values), exact(values.astype(float)), rtol=tolerance)

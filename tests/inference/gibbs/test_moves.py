@@ -1,0 +1,180 @@
+"""Each move's target against the log-density of the PyMC model.
+
+A move holds some quantities fixed and changes others, so its log-density must differ from the
+model's by a constant, once the change of variables is accounted for.
+"""
+
+import numba
+import numpy as np
+import pymc as pm
+import pytest
+from pymc.model.transform.conditioning import remove_value_transforms
+from scipy import stats
+
+import pymc_conjoint as pc
+from pymc_conjoint.inference.gibbs.centred import covariance_target
+from pymc_conjoint.inference.gibbs.chain import Chain
+from pymc_conjoint.inference.gibbs.correlation import correlation_target
+from pymc_conjoint.inference.gibbs.location import location_density
+from pymc_conjoint.inference.gibbs.records import Draws
+from pymc_conjoint.inference.gibbs.results import model_draws, starting_values
+from pymc_conjoint.inference.gibbs.target import read_target
+
+CASES = {
+    "defaults": ("choice ~ (brand + battery + price | id)", {}),
+    "mixed": (
+        "choice ~ folding * commuter + (brand | id) + (price + battery | id)",
+        {
+            "mean": {
+                "brand": pm.StudentT.dist(3, mu=1, sigma=2),
+                "price": pm.Laplace.dist(0, 0.01),
+            },
+            "gamma": pm.Cauchy.dist(0.1, 0.5),
+            "sd": {
+                "brand": pm.Exponential.dist(2),
+                "price": pm.HalfCauchy.dist(0.001),
+                "battery": pm.HalfStudentT.dist(4, sigma=0.7),
+            },
+            "eta": 1.3,
+        },
+    ),
+}
+
+
+@numba.njit
+def location(*args):
+    return location_density(*args)
+
+
+@numba.njit
+def covariance(position, context):
+    return covariance_target(position, context, True)
+
+
+@numba.njit
+def correlation(position, context):
+    return correlation_target(position, context, True)
+
+
+class Case:
+    def __init__(self, formula, priors):
+        data = pc.simulate_study(25, 4, random_seed=0)
+        data = data[(data.choice == 1) | (data.index % 7 > 0)]
+        model = pc.build_model(
+            pc.Design(formula, data, task="task", covariates="id"), priors=priors
+        )
+        self.target, self.rng = read_target(model), np.random.default_rng(0)
+        self.posterior = self.target.posterior
+        chain = Chain(self.posterior, 0.8, self.rng)
+        chain.start(*starting_values(self.target, {}))
+        chain.warm_up(0, 10, 10)
+        self.state = chain.state
+        model = remove_value_transforms(model)
+        self.names = [v.name for v in model.free_RVs]
+        self.terms = model.compile_logp(sum=False)
+        self.term_names = [v.name for v in model.basic_RVs]
+
+    def model_logp(self, state):
+        """The model's log-density, with LKJ's in place of its auxiliary variables'."""
+        draws = Draws(*(part[None, None] for part in state[:4]), None, None)
+        values = model_draws(self.target, draws, self.rng)
+        terms = zip(
+            self.term_names, self.terms({n: values[n][0, 0] for n in self.names}), strict=True
+        )
+        lkj = (self.posterior.eta - 1) * np.linalg.slogdet(values["beta_corr"][0, 0])[1]
+        return lkj + sum(term.sum() for name, term in terms if "corr" not in name)
+
+
+@pytest.fixture(scope="module", params=CASES)
+def case(request):
+    return Case(*CASES[request.param])
+
+
+def check(density, reference, positions):
+    gaps = [density(position)[0] - reference(position) for position in positions]
+    assert np.ptp([reference(position) for position in positions]) > 0.3
+    assert np.ptp(gaps) < 2e-3
+    position, direction = positions[0], positions[1] - positions[0]
+    slope = (
+        density(position + 0.01 * direction)[0] - density(position - 0.01 * direction)[0]
+    ) / 0.02
+    assert (density(position)[1] * direction).sum() == pytest.approx(slope, rel=0.01, abs=0.01)
+
+
+def test_means_and_scales(case):
+    posterior, state = case.posterior, case.state
+    entries, count = tuple(posterior.free.T), len(posterior.free)
+    deviations = (state.cholesky @ state.offsets).astype("f")
+
+    def reference(point):
+        means = np.zeros_like(state.means)
+        means[entries] = point[0, :count]
+        return case.model_logp(state._replace(means=means, sd=point[0, count:]))
+
+    points = np.abs(case.rng.normal(size=(5, 1, count + len(state.sd))))
+    points[..., :count] -= 0.7
+    check(lambda point: location(point, posterior, state, deviations, True), reference, points)
+
+
+def test_covariance_given_the_slopes(case):
+    posterior, state = case.posterior, case.state
+    free = np.tril(posterior.together) > 0
+    start = np.linalg.cholesky(state.offsets.astype(float) @ state.offsets.T * posterior.together)
+    root = state.sd[:, None] * state.cholesky
+
+    def moved(position):
+        new = (
+            root
+            @ start
+            @ np.linalg.inv(start + position * (free - (1 - 0.5**0.5) * np.eye(len(free))))
+        )
+        sd = np.linalg.norm(new, axis=1)
+        offsets = np.linalg.solve(new, root @ state.offsets)
+        return state._replace(sd=sd, cholesky=new / sd[:, None], offsets=offsets)
+
+    def scales_and_correlations(position):
+        new = moved(position)
+        return (np.diag(new.sd - 1) + new.cholesky @ new.cholesky.T)[free]
+
+    def reference(position):
+        new, steps = (
+            moved(position),
+            1e-6 * np.eye(free.size)[free.ravel()].reshape(-1, *free.shape),
+        )
+        jacobian = [
+            scales_and_correlations(position + s) - scales_and_correlations(position - s)
+            for s in steps
+        ]
+        to_slopes = posterior.people * np.log(new.sd * np.diag(new.cholesky)).sum()
+        return case.model_logp(new) - to_slopes + np.linalg.slogdet(jacobian)[1]
+
+    positions = 0.5 * case.rng.normal(size=(5, *free.shape)) * free
+    check(
+        lambda position: covariance(position, (posterior, start, root @ start)),
+        reference,
+        positions,
+    )
+
+
+def test_correlations_given_the_offsets(case):
+    posterior, state = case.posterior, case.state
+    frame = posterior.frame
+    offsets = np.zeros((frame.shape[1], state.offsets.shape[1]), "f")
+    offsets[:, : posterior.people] = case.rng.normal(size=(len(offsets), posterior.people))
+    # The rows of a normal V with d columns give R the density det(R)**((d - K - 1) / 2).
+    from_v = (frame.sum(1) - posterior.together.sum(1) - 1) / 2
+    excess = 2 * (posterior.eta - 1 - from_v)
+    centre = (state.means.T @ posterior.z).astype("f")
+    context = (posterior, state, np.zeros(frame.shape), np.eye(len(frame)), offsets, centre, excess)
+
+    def reference(v):
+        u = v / np.linalg.norm(v, axis=1, keepdims=True)
+        cholesky = np.linalg.cholesky(u @ u.T)
+        new = state._replace(cholesky=cholesky, offsets=np.linalg.solve(cholesky, u @ offsets))
+        counted_twice = stats.norm.logpdf(new.offsets).sum() + 2 * from_v @ np.log(
+            np.diag(cholesky)
+        )
+        return case.model_logp(new) - counted_twice + stats.norm.logpdf(v).sum()
+
+    positions = case.rng.normal(size=(5, *frame.shape)) * frame
+    check(lambda position: correlation(position, context), reference, positions)

@@ -1,0 +1,171 @@
+import arviz as az
+import numpy as np
+import pymc as pm
+import pytest
+import xarray as xr
+
+import pymc_conjoint as pc
+from pymc_conjoint.inference.gibbs.target import NotApplicable, read_target
+from tests.samples import BRIEF, PRODUCTS, QUIET, RANDOM, standardised_differences
+
+
+@pytest.fixture(scope="module")
+def model():
+    data = pc.simulate_study(40, 8, random_seed=2)
+    data = data[(data.choice == 1) | (data.index % 5 > 0)]
+    formula = "choice ~ folding + (brand + price | id)"
+    return pc.build_model(pc.Design(formula, data, task="task", covariates="commuter"))
+
+
+@pytest.fixture(scope="module")
+def structured(model):
+    return pc.sample(4000, model=model, **QUIET)
+
+
+@pytest.mark.filterwarnings("ignore::pymc_conjoint.ConvergenceWarning")
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"sampler": "nutpie"},
+        {"sampler": "nutpie", "backend": "jax"},
+        {"sampler": "numpyro"},
+        {"sampler": "pymc", "cores": 1},
+    ],
+    ids=str,
+)
+def test_nuts_agrees_with_the_structured_sampler(model, structured, options):
+    nuts = pc.sample(1500, tune=500, model=model, var_names=[], **QUIET | options)
+    assert nuts.posterior.attrs["sampler"] == options["sampler"]
+    assert nuts.posterior.attrs["max_rhat"] < 1.03
+    assert set(nuts.posterior) == set(structured.posterior)
+    for name in nuts.posterior:
+        ours, theirs = structured.posterior[name], nuts.posterior[name]
+        assert ours.dims == theirs.dims
+        for power in (1, 2):
+            assert abs(standardised_differences(ours**power, theirs**power)).max() < 5, name
+    shares = [pc.shares(idata, PRODUCTS) for idata in (structured, nuts)]
+    assert abs(standardised_differences(*shares)).max() < 4
+    first_chosen = [
+        pm.sample_posterior_predictive(idata, model, random_seed=1, progressbar=False)
+        .posterior_predictive["choice"]
+        .pipe(lambda choice: 1.0 * (choice == 0))
+        for idata in (structured, nuts)
+    ]
+    assert abs(standardised_differences(*(d + 1e-6 * d.draw for d in first_chosen))).max() < 5
+
+
+def test_arviz_works_on_a_structured_fit(model, structured):
+    idata = structured.isel(draw=slice(None, None, 10), missing_dims="ignore")
+    pm.compute_log_likelihood(idata, model=model, progressbar=False)
+    assert idata.log_likelihood["choice"].dims == ("chain", "draw", "task")
+    assert (
+        -320 * np.log(3) < az.loo(idata).elpd < float(idata.log_likelihood["choice"].mean()) * 320
+    )
+    assert az.summary(idata, var_names="beta_sd").index[0] == "beta_sd[brand[Birch]]"
+
+
+def test_loo_works_when_a_tasks_options_are_all_alike(table):
+    design = pc.Design("choice ~ folding", table, task="task", respondent="id")
+    tied = np.ptp(design.X, axis=1)[:, 0] == 0
+    with pc.build_model(design):
+        idata = pm.compute_log_likelihood(pc.sample(**QUIET), progressbar=False)
+    loo = az.loo(idata)
+    assert tied.sum() > 10
+    np.testing.assert_allclose(loo.elpd_i[tied], -np.log(3))
+    assert loo.pareto_k.max() < 0.7
+
+
+def compose(design, utility=lambda design, beta: design.utility(beta), priors=None, **changes):
+    with pm.Model(coords=design.coords) as model:
+        beta = pc.hierarchy("taste", design, priors=priors)
+        arguments = {"available": design.available, "observed": design.observed} | changes
+        pc.ConditionalLogit("y", utility(design, beta), dims="task", **arguments)
+    return model
+
+
+@pytest.fixture
+def design(table):
+    return pc.Design(RANDOM, table, task="task", covariates="commuter")
+
+
+def test_fit_is_the_blocks_and_nothing_more(table, design):
+    with compose(design, lambda d, b: pm.Deterministic("u", d.utility(b))) as model:
+        pm.Deterministic("twice", 2 * model["taste_mean"], dims="coef")
+        blocks = pc.sample(**BRIEF)
+    fitted = pc.fit(RANDOM, table, task="task", covariates="commuter", **BRIEF)
+    assert blocks.posterior.attrs["sampler"] == "gibbs"
+    np.testing.assert_array_equal(blocks.posterior["twice"], 2 * fitted.posterior["beta_mean"])
+    xr.testing.assert_equal(pc.amce(blocks), pc.amce(fitted))
+
+
+def with_extra(model, add):
+    with model:
+        add(model)
+    return model
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda d: compose(d, lambda d, b: d.utility(b) + d.array("option")),
+        lambda d: compose(d, lambda d, b: d.utility(b) / 2),
+        lambda d: compose(d, lambda d, b: d.utility(2 * b)),
+        lambda d: compose(d, lambda d, b: d.utility(pm.Deterministic("c", pm.math.exp(b)))),
+        lambda d: compose(d, observed=(d.observed + 1) % 3),
+        lambda d: compose(d, available=np.eye(3)[(d.observed + 1) % 3] == 0),
+        lambda d: compose(d, weights=pm.Exponential.dist(1)),
+        lambda d: compose(d, priors={"mean": pm.Uniform.dist(-3, 3)}),
+        lambda d: compose(d, priors={"sd": pm.LogNormal.dist(0, 1)}),
+        lambda d: compose(d, priors={"mean": pm.Normal.dist(pm.Normal.dist(), 1)}),
+        lambda d: with_extra(compose(d), lambda m: pm.Potential("p", -m["taste_sd"].sum())),
+        lambda d: with_extra(compose(d), lambda m: pm.Normal("z", m["taste"][0, 0], observed=1)),
+        lambda d: with_extra(compose(d), lambda m: pm.Normal("z")),
+        lambda d: with_extra(compose(d), lambda m: pm.set_data({"X": 2 * d.X})),
+        lambda d: with_extra(compose(d), lambda m: pm.set_data({"taste_Z": -d.Z})),
+        lambda d: pm.do(compose(d), {"taste_sd": np.ones(6)}),
+    ],
+)
+def test_any_other_posterior_is_left_to_nuts(design, build):
+    with pytest.raises(NotApplicable):
+        read_target(build(design))
+
+
+def test_auto_falls_back_and_estimands_refuse_an_unknown_term(design):
+    def with_position(design, beta):
+        return design.utility(beta) + pm.Normal("position") * design.array("option")
+
+    model = compose(design, with_position)
+    with pytest.raises(ValueError, match="structured sampler cannot"):
+        pc.sample(model=model, sampler="gibbs")
+    with pytest.warns(pc.ConvergenceWarning, match="ESS"):
+        idata = pc.sample(30, tune=60, model=model, **QUIET)
+    assert idata.posterior.attrs["sampler"] == "nutpie"
+    with pytest.raises(ValueError, match=r"does not know \(involving position\)"):
+        pc.shares(idata, PRODUCTS)
+
+
+def test_attach_after_pm_sample(table):
+    design = pc.Design("choice ~ brand + folding", table, task="task", respondent="id")
+    with pm.Model(coords=design.coords):
+        slopes = pm.Normal("b", dims="coef")
+        pc.ConditionalLogit("choice", design.utility(slopes), observed=design.observed, dims="task")
+        idata = pm.sample(50, tune=50, **QUIET)
+        with pytest.raises(ValueError, match="attach"):
+            pc.amce(idata)
+        design.attach(idata)
+    share = pc.shares(idata, {"brand": ["Aster", "Birch"], "folding": ["no", "no"]})
+    np.testing.assert_allclose(share[..., 1], 1 / (1 + np.exp(-idata.posterior["b"][..., 0])))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"sampler": "stan"}, "sampler= must be"),
+        ({"draws": 0}, "draws= must be"),
+        ({"target_accept": 2}, "target_accept"),
+        ({"sampler": "gibbs", "backend": "jax"}, "backend.*options of NUTS"),
+    ],
+)
+def test_bad_options(model, options, message):
+    with pytest.raises(ValueError, match=message):
+        pc.sample(model=model, **options)

@@ -1,0 +1,141 @@
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pytest
+from scipy import stats
+
+import pymc_conjoint as pc
+from tests.samples import POOLED, RANDOM
+
+
+def plain_model(slopes, people=4, **kwargs):
+    coords = {"respondent": range(people), "coef": [f"x{k}" for k in range(slopes)]}
+    with pm.Model(coords=coords) as model:
+        pc.hierarchy("b", **kwargs)
+    return model
+
+
+def draw(model, *names, draws=4000):
+    return pm.draw([model[name] for name in names], draws, random_seed=1)
+
+
+@pytest.mark.parametrize(("slopes", "eta"), [(2, 1), (4, 2), (4, 0.4), (60, 2)])
+def test_correlations_are_lkj(slopes, eta):
+    (corr,) = draw(plain_model(slopes, priors={"eta": eta}), "b_corr", draws=2000)
+    shape = eta - 1 + slopes / 2
+    for entry in (corr[:, 1, 0], corr[:, -1, -2]):
+        assert stats.kstest(entry, stats.beta(shape, shape, -1, 2).cdf).pvalue > 1e-3
+
+
+def test_slopes_are_normal_around_their_shifted_means():
+    z = pd.DataFrame({"age": np.linspace(20, 60, 40_000)})
+    model = plain_model(3, people=len(z), Z=z, random=["x0", "x2"], shifts={"age": ["x1", "x2"]})
+    slopes, mean, gamma, sd, corr = draw(model, "b", "b_mean", "b_gamma", "b_sd", "b_corr", draws=1)
+    residual = slopes - mean - (z.to_numpy() - 40) @ gamma
+    assert gamma[0, 0] == 0
+    np.testing.assert_allclose(residual[:, 1], 0, atol=1e-9)
+    np.testing.assert_allclose(np.cov((residual[:, ::2] / sd).T), corr, atol=0.03)
+    assert model.coords["covariate"] == ("age",)
+    assert model.coords["slope"] == ("x0", "x2")
+
+
+def test_variables_and_dims(table):
+    model = pc.build_model(pc.Design(RANDOM, table, task="task", covariates="commuter"))
+    expected = {
+        "beta": ("respondent", "coef"),
+        "beta_mean": ("coef",),
+        "beta_gamma": ("covariate", "coef"),
+        "beta_sd": ("slope",),
+        "beta_corr": ("slope", "slope2"),
+        "choice": ("task",),
+    }
+    assert {name: tuple(model.named_vars_to_dims[name]) for name in expected} == expected
+
+
+def test_independent_and_pooled_models_have_fewer_variables(table):
+    independent = pc.build_model(pc.Design(RANDOM, table, task="task"), correlated=False)
+    assert {v.name for v in independent.free_RVs} == {"beta_mean", "beta_sd", "beta_offset"}
+    pooled = pc.build_model(pc.Design(POOLED, table, task="task", respondent="id"))
+    assert [v.name for v in pooled.free_RVs] == ["beta_mean"]
+
+
+def log_prior(model, name, value):
+    return pm.logp(model[name], value).eval()
+
+
+def test_default_priors_apply_to_scaled_columns(table):
+    model = pc.build_model(pc.Design(RANDOM, table, task="task", covariates="id"))
+    scale = np.array([1, 1, 1, 1, 1, table.price.std(ddof=0)])
+    value = 0.5 / scale
+    for name, density in {
+        "beta_mean": stats.norm(0, 3 / scale),
+        "beta_gamma": stats.norm(0, 3 / scale[None] / table.id.std(ddof=0)),
+        "beta_sd": stats.halfnorm(0, 2 / scale),
+    }.items():
+        np.testing.assert_allclose(log_prior(model, name, value), density.logpdf(value))
+
+
+def test_priors_by_name_are_in_the_users_units(table):
+    priors = {
+        "mean": {"brand": pm.Normal.dist(5, 0.1), "brand[Cedar]": pm.Uniform.dist(-9, -8)},
+        "sd": {"price": pm.Uniform.dist(7, 8)},
+        "gamma": {("commuter", "price"): pm.Normal.dist(3, 0.01)},
+    }
+    design = pc.Design(RANDOM, table, task="task", covariates="commuter")
+    mean, sd, gamma = draw(
+        pc.build_model(design, priors=priors), "beta_mean", "beta_sd", "beta_gamma"
+    )
+    np.testing.assert_allclose(mean.mean(0)[:3], [5, -8.5, 0], atol=0.15)
+    np.testing.assert_allclose(mean.std(0)[:3], [0.1, 12**-0.5, 3], rtol=0.05)
+    np.testing.assert_allclose(sd.mean(0)[-2:], [stats.halfnorm(0, 2).mean(), 7.5], rtol=0.05)
+    np.testing.assert_allclose(gamma.mean(0)[0, -2:], [0, 3], atol=0.15)
+
+
+def test_a_prior_object_creates_its_own_variable():
+    class Tight:
+        def create_variable(self, name):
+            return pm.Normal(name, 4, 0.001, dims="coef")
+
+    (mean,) = draw(plain_model(2, priors={"mean": Tight()}), "b_mean", draws=1)
+    np.testing.assert_allclose(mean, 4, atol=0.01)
+
+
+def test_transforms_keep_the_density(table):
+    model = pc.build_model(pc.Design("choice ~ (price | id)", table, task="task"))
+    for variable in (model["beta_mean"], model["beta_sd"]):
+        transform, free = model.rvs_to_transforms[variable], pm.math.constant([-0.3])
+        value = transform.backward(free)
+        slope = (transform.backward(free + 1e-6) - transform.backward(free - 1e-6)) / 2e-6
+        np.testing.assert_allclose(transform.forward(value).eval(), [-0.3], rtol=1e-6)
+        np.testing.assert_allclose(transform.log_jac_det(free).eval(), np.log(slope.eval()), 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("priors", "error", "message"),
+    [
+        ({"means": pm.Normal.dist()}, ValueError, "unknown key 'means'"),
+        ({"mean": {"x9": pm.Normal.dist()}}, ValueError, "x9.*not in the model"),
+        ({"gamma": {"x0": pm.Normal.dist()}}, ValueError, "has no gamma"),
+        ({"mean": 1.0}, TypeError, "unnamed distribution"),
+        ({"mean": pm.Normal.dist([0, 0, 0])}, ValueError, "shape"),
+        ({"sd": pm.Normal.dist()}, ValueError, "must be positive"),
+        ({"eta": 0}, ValueError, "positive number"),
+    ],
+)
+def test_bad_priors_are_refused(priors, error, message):
+    with pytest.raises(error, match=message):
+        plain_model(2, priors=priors)
+
+
+def test_two_designs_share_a_model(table):
+    first = pc.Design(RANDOM, table, task="task")
+    second = pc.Design("choice ~ (price | id)", table[table.task < 3], task="task", prefix="late")
+    with pm.Model(coords=second.coords | first.coords) as model:
+        for name, design in {"a": first, "b": second}.items():
+            utility = design.utility(pc.hierarchy(name, design))
+            pc.ConditionalLogit(
+                f"y_{name}", utility, observed=design.observed, dims=design.task_dim
+            )
+    shapes = [value.shape for value in draw(model, "y_a", "y_b", "b", draws=1)]
+    assert shapes == [(80,), (40,), (20, 1)]
+    assert model.named_vars_to_dims["y_b"] == ("late_task",)

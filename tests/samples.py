@@ -1,0 +1,54 @@
+"""Formulas, tables and reference calculations that several tests share."""
+
+import numpy as np
+import pandas as pd
+from arviz_stats.base import array_stats
+from scipy.special import softmax
+
+import pymc_conjoint as pc
+
+POOLED = "choice ~ brand + battery + folding + price"
+RANDOM = "choice ~ (brand + battery + folding + price | id)"
+QUIET = {"random_seed": 1, "progressbar": False, "chains": 2}
+#: For tests of structure and arithmetic, where convergence is beside the point.
+BRIEF = QUIET | {"draws": 20, "tune": 20, "compute_convergence_checks": False}
+
+PRODUCTS = pd.DataFrame(
+    {
+        "brand": ["Cedar", "Aster", "Birch"],
+        "battery": ["40 km", "70 km", "100 km"],
+        "folding": ["no", "yes", "no"],
+        "price": [1200, 1800, 2400],
+    },
+    index=["budget", "city", "tourer"],
+)
+PRODUCTS_X = np.array([[0, 1, 0, 0, 0, 1200], [0, 0, 1, 0, 1, 1800], [1, 0, 0, 1, 0, 2400]])
+
+
+def brief_fit(formula, data, **kwargs):
+    return pc.fit(formula, data, **{"task": "task"} | BRIEF | kwargs)
+
+
+def with_none(data, seed=0):
+    """Add a fourth option with no attributes, and move a quarter of the choices to it."""
+    keys = ["id", "commuter", "task"]
+    none = data[keys].drop_duplicates().assign(option=4)
+    none["choice"] = (np.random.default_rng(seed).random(len(none)) < 0.25).astype(int)
+    bought = 1 - data[keys].merge(none, how="left").choice.to_numpy()
+    return pd.concat([data.assign(choice=data.choice * bought), none], ignore_index=True)
+
+
+def probabilities(x, slopes, available=True):
+    """Return choice probabilities from x (task, option, coef) and slopes (..., task, coef)."""
+    return softmax(np.where(available, (x * slopes[..., None, :]).sum(-1), -np.inf), axis=-1)
+
+
+def standardised_differences(first, second):
+    """Return the differences in mean of two sets of draws, in Monte Carlo standard errors."""
+    moments = []
+    for draws in (first, second):
+        flat = np.moveaxis(np.asarray(draws).reshape(*draws.shape[:2], -1), -1, 0)
+        flat = flat[np.ptp(flat, axis=(1, 2)) > 1e-9]
+        moments.append((flat.mean((1, 2)), flat.var((1, 2)) / array_stats.ess(flat, method="mean")))
+    (mean1, variance1), (mean2, variance2) = moments
+    return (mean1 - mean2) / np.sqrt(variance1 + variance2)
