@@ -79,9 +79,10 @@ import sys, pandas as pd, xarray as xr, pymc_conjoint as pc
 
 def estimands(idata):
     products = pd.DataFrame({"brand": ["Aster", "Cedar"], "price": [1500, 2100]})
+    own = pc.shares(idata, products, by=["a/b", "odd"], respondents="sample")
     return xr.Dataset({
         "share": pc.shares(idata, products, by="commuter"),
-        "own": pc.shares(idata, products, by=["a/b", "odd"], respondents="sample").rename({"a/b": "ab"}),
+        "own": own.rename({"a/b": "ab"}),
         "amce": pc.amce(idata, by="commuter"),
         "mean": pc.marginal_means(idata),
     })
