@@ -1,32 +1,55 @@
 """Bayesian conjoint and discrete-choice analysis for PyMC."""
 
 from pymc_conjoint.design.design import Design
+from pymc_conjoint.design.reliability import repeat_agreement
+from pymc_conjoint.estimands.contrast import contrast
 from pymc_conjoint.estimands.effects import amce, marginal_means
+from pymc_conjoint.estimands.predict import predict
+from pymc_conjoint.estimands.preference import preference_share
 from pymc_conjoint.estimands.shares import shares
+from pymc_conjoint.experiments.checks import check_design
 from pymc_conjoint.experiments.simulate import simulate_study
 from pymc_conjoint.inference.convergence import ConvergenceWarning
 from pymc_conjoint.inference.fit import fit
+from pymc_conjoint.inference.mle import likelihood_ratio_test, mle
+from pymc_conjoint.inference.ols.estimators import amce_ols, marginal_means_ols, subgroup_test
 from pymc_conjoint.inference.sample import sample
+from pymc_conjoint.io.datasets import load_dataset
+from pymc_conjoint.model.binary import BinaryResponse
 from pymc_conjoint.model.build import build_model
 from pymc_conjoint.model.distributions import ConditionalLogit
 from pymc_conjoint.model.hierarchy import hierarchy
+from pymc_conjoint.report.export import export_table
 from pymc_conjoint.report.plot import plot
 from pymc_conjoint.report.summary import summary
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "BinaryResponse",
     "ConditionalLogit",
     "ConvergenceWarning",
     "Design",
     "amce",
+    "amce_ols",
     "build_model",
+    "check_design",
+    "contrast",
+    "export_table",
     "fit",
     "hierarchy",
+    "likelihood_ratio_test",
+    "load_dataset",
     "marginal_means",
+    "marginal_means_ols",
+    "mle",
     "plot",
+    "predict",
+    "preference_share",
+    "repeat_agreement",
     "sample",
     "shares",
     "simulate_study",
+    "subgroup_test",
     "summary",
 ]

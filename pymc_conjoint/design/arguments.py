@@ -49,20 +49,28 @@ def read_arguments(
     text: str,
     data: pd.DataFrame,
     *,
-    task: str | int | None,
-    respondent: str | None,
-    alternative: str | None,
-    available: str | None,
-    covariates: str | Sequence[str] | None,
-    respondent_data: pd.DataFrame | None,
-    levels: Mapping[str, Levels],
-    values: Mapping[str, Values],
-    attributes: Mapping[str, Sequence[str]],
-    none: NoneOption,
-    weights: str | None,
+    task: str | int | None = None,
+    respondent: str | None = None,
+    alternative: str | None = None,
+    available: str | None = None,
+    covariates: str | Sequence[str] | None = None,
+    respondent_data: pd.DataFrame | None = None,
+    levels: Mapping[str, Levels] | None = None,
+    values: Mapping[str, Values] | None = None,
+    attributes: Mapping[str, Sequence[str]] | None = None,
+    none: NoneOption = None,
+    weights: str | None = None,
 ) -> Arguments:
     """Parse the formula, join the tables, and check that every column named is there."""
-    table = _checked_table(data, "The data").copy()
+    for name, argument in {"levels": levels, "values": values, "attributes": attributes}.items():
+        if argument is not None and not isinstance(argument, Mapping):
+            raise TypeError(f"{name}= must be a dict, keyed on the attribute's name.")
+    columns = {"respondent": respondent, "alternative": alternative, "available": available}
+    for name, column in (columns | {"weights": weights}).items():
+        if column is not None and not isinstance(column, str):
+            raise TypeError(f"{name}= must be the name of a column, not {type(column).__name__}.")
+    levels, values, attributes = levels or {}, values or {}, attributes or {}
+    table = checked_table(data, "The data").copy()
     formula = parse_formula(text, lambda name: _indicates_none(name, table, none))
     if respondent and formula.respondent not in (None, respondent):
         raise ValueError(
@@ -71,7 +79,7 @@ def read_arguments(
         )
     respondent = respondent or formula.respondent
     if respondent_data is not None:
-        people = _checked_table(respondent_data, "respondent_data")
+        people = checked_table(respondent_data, "respondent_data")
         table = join_respondent_data(table, people, respondent)
     names = (
         [covariates] if isinstance(covariates, str) else [] if covariates is None else covariates
@@ -95,7 +103,8 @@ def read_arguments(
     return given
 
 
-def _checked_table(table: pd.DataFrame, source: str) -> pd.DataFrame:
+def checked_table(table: pd.DataFrame, source: str) -> pd.DataFrame:
+    """Refuse anything but a DataFrame with rows and distinct column names."""
     if not isinstance(table, pd.DataFrame):
         raise TypeError(f"{source} must be a pandas DataFrame, not {type(table).__name__}.")
     if not len(table):

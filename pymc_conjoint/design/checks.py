@@ -8,33 +8,35 @@ from pymc_conjoint.design.coding import Column
 _TOLERANCE = 1e-9
 
 
-def within_task_gram(x: np.ndarray, available: np.ndarray) -> np.ndarray:
-    """Return the cross-products of the differences between a task's options."""
-    first = x[np.arange(len(x)), available.argmax(axis=1)]
+def within_task_gram(x: np.ndarray, available: np.ndarray, base: np.ndarray) -> np.ndarray:
+    """Return the cross-products of the differences from each task's option ``base``."""
+    first = x[np.arange(len(x)), base]
     differences = x[available]
     differences -= np.repeat(first, available.sum(axis=1), axis=0)
     return differences.T @ differences
 
 
-def first_dependence(gram: np.ndarray) -> tuple[int, list[int]] | None:
-    """Find the first column that earlier ones determine, and those earlier columns."""
+def dependent_columns(gram: np.ndarray) -> list[tuple[int, list[int]]]:
+    """Find each column that earlier ones determine, and those earlier columns."""
     size = np.sqrt(np.diag(gram))
-    if (size == 0).any():
-        return int(size.argmin()), []
+    size[size == 0] = 1
     correlation = gram / np.outer(size, size)
-    root = np.eye(len(gram))
-    for index in range(1, len(gram)):
-        earlier = root[:index, :index]
-        row = solve_triangular(earlier, correlation[:index, index], lower=True)
-        if (left := 1 - row @ row) < _TOLERANCE:
+    root, found = np.zeros_like(gram), []
+    kept: list[int] = []
+    for index in range(len(gram)):
+        earlier = root[: len(kept), : len(kept)]
+        row = solve_triangular(earlier, correlation[kept, index], lower=True)
+        if (left := correlation[index, index] - row @ row) < _TOLERANCE:
             weights = solve_triangular(earlier, row, lower=True, trans="T")
-            return index, np.flatnonzero(np.abs(weights) > 1e-4).tolist()
-        root[index, : index + 1] = *row, np.sqrt(left)
-    return None
+            found.append((index, [k for k, w in zip(kept, weights, strict=True) if abs(w) > 1e-4]))
+        else:
+            root[len(kept), : len(kept) + 1] = *row, np.sqrt(left)
+            kept.append(index)
+    return found
 
 
 def unidentified_coef(coefs: list[Column], index: int, earlier: list[int]) -> ValueError:
-    """Explain a dependence that `first_dependence` found among the columns of X."""
+    """Explain a dependence that `dependent_columns` found among the columns of X."""
     column, others = coefs[index], [coefs[other].label for other in earlier]
     if not others:
         return ValueError(
@@ -42,7 +44,7 @@ def unidentified_coef(coefs: list[Column], index: int, earlier: list[int]) -> Va
             f"nothing about it. Remove the term {column.term!r} or merge that level with another."
         )
     return ValueError(
-        f"{column.label!r} is collinear with {others} within tasks, so their effects cannot be "
+        f"{column.label!r} is collinear with {others}, so their effects cannot be "
         "told apart. Remove one of these terms, or merge levels that only appear together. If "
         "the cause is a no-purchase option, declare it with none=."
     )
@@ -51,8 +53,9 @@ def unidentified_coef(coefs: list[Column], index: int, earlier: list[int]) -> Va
 def check_covariates(z: np.ndarray, covariates: list[Column]) -> None:
     """Refuse columns of Z that are the same for everyone, or collinear."""
     differences = z - z[:1]
-    if (found := first_dependence(differences.T @ differences)) is None:
+    if not (dependent := dependent_columns(differences.T @ differences)):
         return
-    others = [covariates[index].label for index in found[1]]
+    column, earlier = dependent[0]
+    others = [covariates[index].label for index in earlier]
     fault = f"collinear with {others}" if others else "the same for every respondent"
-    raise ValueError(f"The covariate {covariates[found[0]].label!r} is {fault}. Remove it.")
+    raise ValueError(f"The covariate {covariates[column].label!r} is {fault}. Remove it.")

@@ -12,6 +12,7 @@ from pymc_conjoint.design.variables import Variable
 
 #: Level positions or numbers, by variable name.
 type Coded = Mapping[str, np.ndarray]
+INTERCEPT = "Intercept"
 
 
 @dataclass(frozen=True)
@@ -44,16 +45,21 @@ class Part:
 
 @dataclass(frozen=True)
 class Column:
-    """One column of X or Z: the product of its parts. ``scale`` is its typical spread."""
+    """One column of X or Z: the product of its parts.
+
+    ``scale`` is its typical spread. ``reach`` is how much wider its default prior must be, because
+    it is the effect where some number that it interacts with is zero, far from the data.
+    """
 
     parts: list[Part]
     term: str
     scale: float = 1.0
+    reach: float = 1.0
 
     @property
     def label(self) -> str:
         """The coefficient's name, such as ``seat[7]:price``."""
-        return ":".join(part.label for part in self.parts)
+        return ":".join(part.label for part in self.parts) or INTERCEPT
 
     @property
     def is_none(self) -> bool:

@@ -12,6 +12,7 @@ from pytensor.tensor import TensorVariable
 from pymc_conjoint.design import graph
 from pymc_conjoint.design.arguments import read_arguments
 from pymc_conjoint.design.encode import encode
+from pymc_conjoint.design.prohibitions import Prohibited
 from pymc_conjoint.design.study import GROUP
 from pymc_conjoint.design.tasks import Missing, NoneOption, arrange_tasks
 from pymc_conjoint.design.variables import Levels, Values, is_number, require_column
@@ -30,7 +31,8 @@ class Design:
     data : DataFrame
         One row for each option of each task. It is never changed.
     task : str or int
-        The column that numbers the tasks, or the number of consecutive rows in each.
+        The column that numbers the tasks, or the number of consecutive rows in each. The binary
+        family can do without, and has one "task" a profile in the arrays below.
     respondent : str, optional
         The column that names the person, if the formula has no random slopes to name it.
     alternative : str, optional
@@ -57,7 +59,12 @@ class Design:
     coding : {"dummy", "effects"}
         How the levels of attributes are coded against the first.
     family : str
-        The kind of response.
+        "choice" for one pick from each task, or "binary" for a yes or no to each profile.
+    link : {"logit", "probit"}, optional
+        For the binary family.
+    prohibited : list of dict, optional
+        Combinations that the design never shows: ``[{"job": "doctor", "school": ["none", "4"]}]``.
+        Those that the data reveal beyond doubt are found without this.
     prefix : str, optional
         Renames the task and alternative dims to ``prefix_task`` and ``prefix_alternative``.
 
@@ -67,7 +74,7 @@ class Design:
         The coded options, in the user's units; zero where an option is unavailable.
     available : ndarray of bool, (task, alternative)
     observed : ndarray of int, (task,)
-        The position of the chosen option.
+        The position of the chosen option, or the binary answer.
     respondent_index : ndarray of int, (task,)
     Z : ndarray, (respondent, covariate)
         The respondents' covariates, centred.
@@ -98,6 +105,8 @@ class Design:
         missing: Missing = "error",
         coding: Literal["dummy", "effects"] = "dummy",
         family: str = "choice",
+        link: str | None = None,
+        prohibited: Prohibited = (),
         prefix: str = "",
     ) -> None:
         if coding not in ("dummy", "effects"):
@@ -111,22 +120,28 @@ class Design:
             available=available,
             covariates=covariates,
             respondent_data=respondent_data,
-            levels=levels or {},
-            values=values or {},
-            attributes=attributes or {},
+            levels=levels,
+            values=values,
+            attributes=attributes,
             none=none,
             weights=weights,
         )
-        tasks = arrange_tasks(given.table, given.keys, get_family(family), given.needed, missing)
-        self._table, self._tasks = given.table, tasks
-        self.formula, self.family = formula, family
+        self.formula, self.family = formula, get_family(family, link)
+        tasks = arrange_tasks(given.table, given.keys, self.family, given.needed, missing)
+        self.study, self.structure, self.X, self.Z = encode(
+            given, tasks, self.family, coding == "effects", prohibited
+        )
+        if self.family.per_row:
+            tasks = tasks.singly()
+            self.observed = tasks.response[:, 0].astype(int)
+        else:
+            self.observed = tasks.response.argmax(axis=1)
+        self._table, self._tasks, self.available = given.table, tasks, tasks.available
         self.prefix = f"{prefix.removesuffix('_')}_" if prefix else ""
         self.task_dim, self.alternative_dim = f"{self.prefix}task", f"{self.prefix}alternative"
-        self.response, self.respondent = given.keys.response, given.keys.respondent
-        self.available, self.observed = tasks.available, tasks.observed
+        self.response, self.respondent = given.formula.response, given.keys.respondent
         self.respondent_index, self.respondents = tasks.respondent_index, tasks.respondents
         self.tasks, self.dropped = tasks.ids, tasks.dropped
-        self.study, self.structure, self.X, self.Z = encode(given, tasks, coding == "effects")
         self.weights = self.study.weights
         self.coefs = [column.label for column in self.study.coding.coefs]
         self.slopes = [c for c, b in zip(self.coefs, self.structure.blocks, strict=True) if b >= 0]
@@ -172,7 +187,7 @@ class Design:
         return np.where(gaps, (0 if numeric else "") if fill is None else fill, values[row])
 
     def utility(self, beta: Any) -> TensorVariable:
-        """Return the utility of each option, with dims (task, alternative).
+        """Return the utility of each option, with dims (task, alternative), or (task,) if binary.
 
         Parameters
         ----------
@@ -198,8 +213,8 @@ class Design:
         DataTree
             The same ``idata``.
         """
-        link = graph.read_link(pm.modelcontext(model), self)
-        idata[GROUP] = xr.DataTree(self.study.to_dataset(link))
+        sources = graph.read_sources(pm.modelcontext(model), self)
+        idata[GROUP] = xr.DataTree(self.study.to_dataset(sources))
         return idata
 
     def __repr__(self) -> str:

@@ -1,6 +1,6 @@
 """Coding arranged tasks into X and Z, and into the study that a fit carries."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -10,8 +10,10 @@ from pymc_conjoint.design import checks
 from pymc_conjoint.design.arguments import Arguments
 from pymc_conjoint.design.coding import Coded, Coding
 from pymc_conjoint.design.people import constant_columns, first_change, read_weights
+from pymc_conjoint.design.prohibitions import Constraints, Prohibited, read_prohibited
+from pymc_conjoint.design.steps import steps_of
 from pymc_conjoint.design.study import Study
-from pymc_conjoint.design.tasks import Tasks
+from pymc_conjoint.design.tasks import Keys, Tasks
 from pymc_conjoint.design.terms import Structure, TermResolver
 from pymc_conjoint.design.variables import (
     Variable,
@@ -21,45 +23,70 @@ from pymc_conjoint.design.variables import (
     label_of,
     learn_variable,
 )
+from pymc_conjoint.families.base import Family
 
 
 def encode(
-    given: Arguments, tasks: Tasks, effects: bool
+    given: Arguments, tasks: Tasks, family: Family, effects: bool, prohibited: Prohibited
 ) -> tuple[Study, Structure, np.ndarray, np.ndarray]:
     """Return the study, the model's structure, X and the centred Z."""
-    profiles = given.table.iloc[tasks.row[tasks.is_profile]].copy()
+    profiles, variables = read_profiles(given, tasks)
     task = np.nonzero(tasks.is_profile)[0]
-    variables = {name: _prepare_variable(name, profiles, given) for name in given.sources}
     people = constant_columns(profiles, tasks.respondent_index[task])
     _check_personal(given, tasks, profiles, task)
     task_level = _task_level(given, profiles, task, people)
-    resolver = TermResolver(variables, profiles, task_level & set(people), task_level, effects)
-    personal = {
-        name: variables[name].read(people, "the data") for name in variables.keys() & people
-    }
-    structure, x = _identified_model(resolver, given, tasks, personal)
+    personal = task_level & set(people)
+    resolver = TermResolver(
+        variables, profiles, personal, None if family.per_row else task_level, effects
+    )
+    coded = {name: variables[name].read(people, "the data") for name in variables.keys() & people}
+    attributes = [n for n in variables if n not in (personal if family.per_row else task_level)]
+    declared = read_prohibited(prohibited, variables, resolver.coded, attributes)
+
+    def find_constraints() -> Constraints:
+        steps = {name: steps_of(variables[name], resolver.coded[name]) for name in attributes}
+        return Constraints.find(steps, task, tasks.respondent_index, declared)
+
+    rows = tasks.singly() if family.per_row else tasks
+    structure, x = _identified_model(resolver, given, rows, coded, find_constraints)
     coding = structure.coding
-    z = coding.covariate_matrix(personal, len(people))
+    z = coding.covariate_matrix(coded, len(people))
     checks.check_covariates(z, coding.covariates)
 
     weights = np.ones(len(people))
     if given.weights:
         unit = "respondent" if given.keys.respondent else "task"
         weights = read_weights(people[given.weights], tasks.respondents, unit)
-    rule, shown = given.keys.none, coding.names(personal=False)
+    shown = coding.names(personal=False)
     study = Study(
         formula=given.text,
         coding=coding,
-        attributes=[name for name in shown if name not in task_level],
+        attributes=[name for name in attributes if name in shown],
         profiles={name: resolver.coded[name] for name in shown},
         task_size=tasks.is_profile.sum(axis=1),
         has_none=tasks.none.any(axis=1),
         respondent_index=tasks.respondent_index,
-        people=_with_levels(people, given, variables),
+        people=with_levels(people, given, variables),
+        respondents=tasks.respondents,
         weights=weights,
-        none={k: label_of(v) for k, v in rule.items()} if isinstance(rule, Mapping) else rule,
+        keys=_plain_keys(given.keys),
+        family=family.name,
+        link=family.link,
+        prohibited=declared,
     )
     return study, structure, x, z - z.mean(axis=0)
+
+
+def read_profiles(given: Arguments, tasks: Tasks) -> tuple[pd.DataFrame, dict[str, Variable]]:
+    """Return the profiles on offer, in task order, and how to read the model's variables."""
+    profiles = given.table.iloc[tasks.row[tasks.is_profile]].copy()
+    return profiles, {name: _prepare_variable(name, profiles, given) for name in given.sources}
+
+
+def _plain_keys(keys: Keys) -> Keys:
+    if isinstance(keys.none, Mapping):
+        keys = replace(keys, none={name: label_of(value) for name, value in keys.none.items()})
+    return replace(keys, task=int(keys.task)) if isinstance(keys.task, np.integer) else keys
 
 
 def _prepare_variable(name: str, profiles: pd.DataFrame, given: Arguments) -> Variable:
@@ -104,25 +131,41 @@ def _task_level(
     used = {*given.sources, *given.needed}
     if len(task) > task[-1] + 1:
         return {name for name in used if first_change(profiles[name], task) is None}
-    # Every task is one profile against none, so all columns are constant within tasks.
+    # Every task has one profile, so all columns are constant within tasks.
     if len(people) < len(profiles):
         return used & set(people)
     return {name for term in given.covariates for factor in term for name in factor.columns}
 
 
 def _identified_model(
-    resolver: TermResolver, given: Arguments, tasks: Tasks, personal: Coded
+    resolver: TermResolver,
+    given: Arguments,
+    tasks: Tasks,
+    people: Coded,
+    find_constraints: Callable[[], Constraints],
 ) -> tuple[Structure, np.ndarray]:
-    """Lay out the model, with a constant for the none option if the data identify one."""
+    """Lay out the model, without the columns that the design itself leaves unidentified.
+
+    Those are the none option's constant, and interactions in cells that are prohibited.
+    """
     written = any(len(term) == 1 and not term[0].columns for term in given.formula.terms)
-    for add_none in (True, False) if tasks.none.any() and not written else (False,):
-        structure = resolver.resolve(given.formula, given.covariates, add_none)
-        x = _padded_matrix(structure.coding, tasks, resolver.coded, personal)
-        dependence = checks.first_dependence(checks.within_task_gram(x, tasks.available))
-        if dependence is None:
-            return structure, x
-    assert dependence is not None
-    raise checks.unidentified_coef(structure.coding.coefs, *dependence)
+    add_none = bool(tasks.none.any()) and not written
+    structure = resolver.resolve(given.formula, given.covariates, add_none)
+    coding = structure.coding
+    x = _padded_matrix(coding, tasks, resolver.coded, people)
+    per_row, chosen = resolver.task_level is None, tasks.response.argmax(axis=1)
+    gram = x[:, 0].T @ x[:, 0] if per_row else checks.within_task_gram(x, tasks.available, chosen)
+    if not (dependent := checks.dependent_columns(gram)):
+        return structure, x
+    constraints = find_constraints()
+    for index, earlier in dependent:
+        column = coding.coefs[index]
+        names = coding.names(personal=False, columns=[column])
+        if not (add_none and column.is_none) and not constraints.binds(names):
+            raise checks.unidentified_coef(coding.coefs, index, earlier)
+    kept = np.setdiff1d(np.arange(len(gram)), [index for index, _ in dependent])
+    coding = replace(coding, coefs=[coding.coefs[index] for index in kept])
+    return Structure(coding, structure.blocks[kept], structure.shifts[:, kept]), x[..., kept]
 
 
 def _padded_matrix(coding: Coding, tasks: Tasks, profiles: Coded, people: Coded) -> np.ndarray:
@@ -133,7 +176,7 @@ def _padded_matrix(coding: Coding, tasks: Tasks, profiles: Coded, people: Coded)
     return x
 
 
-def _with_levels(
+def with_levels(
     people: pd.DataFrame, given: Arguments, variables: dict[str, Variable]
 ) -> pd.DataFrame:
     """Give the respondents' columns the order and labels of ``levels=``, for ``by=``."""

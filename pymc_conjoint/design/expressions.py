@@ -4,23 +4,35 @@ Only functions of one row's own values are allowed, so a saved fit can code new 
 expression's text alone, and a formula can call nothing else.
 """
 
+import ast
+import math
+import re
 from collections.abc import Mapping
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 from formulae import expr
-from formulae.parser import Parser
-from formulae.scanner import Scanner
 from formulae.terms.call_resolver import CallResolver
 
 _FUNCTIONS: dict[str, Any] = {
     name: getattr(np, name)
     for name in ("abs", "exp", "log", "log1p", "log2", "log10", "maximum", "minimum", "sqrt")
 }
-_SCOPE = SimpleNamespace(
-    namespace={**_FUNCTIONS, "np": SimpleNamespace(**_FUNCTIONS), "I": np.asarray}
-)
+_OPERATORS: dict[type, Any] = {
+    ast.Add: np.add,
+    ast.Sub: np.subtract,
+    ast.Mult: np.multiply,
+    ast.Div: np.divide,
+    ast.Pow: np.power,
+    ast.UAdd: np.positive,
+    ast.USub: np.negative,
+    ast.Eq: np.equal,
+    ast.NotEq: np.not_equal,
+    ast.Lt: np.less,
+    ast.LtE: np.less_equal,
+    ast.Gt: np.greater,
+    ast.GtE: np.greater_equal,
+}
 
 
 def column_name(node: Any) -> str | None:
@@ -74,11 +86,26 @@ def _function_name(call: Any) -> str:
     return name
 
 
+def _compute(node: Any, numbers: Mapping[str, np.ndarray]) -> Any:
+    if isinstance(node, ast.Constant):
+        return numbers[node.value] if isinstance(node.value, str) else np.float64(str(node.value))
+    if isinstance(node, ast.Call):
+        name = ast.unparse(node.func).removeprefix("np.")
+        return _FUNCTIONS.get(name, np.asarray)(*(_compute(arg, numbers) for arg in node.args))
+    if isinstance(node, ast.Compare):
+        sides = [_compute(side, numbers) for side in (node.left, *node.comparators)]
+        tests = (_OPERATORS[type(op)](*sides[i : i + 2]) for i, op in enumerate(node.ops))
+        return math.prod(tests, start=1.0)
+    sides = [node.operand] if isinstance(node, ast.UnaryOp) else [node.left, node.right]
+    return _OPERATORS[type(node.op)](*(_compute(side, numbers) for side in sides))
+
+
 def evaluate(expression: str, numbers: Mapping[str, np.ndarray]) -> np.ndarray:
     """Compute an expression that `inspect_call` returned, on the given columns."""
-    call = CallResolver(Parser(Scanner(expression).scan(add_intercept=False)).parse()).resolve()
+    # Python reads it, since formulae would take -x**2 for (-x)**2. Columns become string literals.
+    tree = ast.parse(re.sub("`([^`]*)`", lambda match: repr(match[1]), expression), mode="eval")
     with np.errstate(all="ignore"):
-        result = np.asarray(call.eval(numbers, _SCOPE), dtype=float)
+        result = _compute(tree.body, numbers)
     if not np.isfinite(result).all():
         row = (~np.isfinite(result)).argmax()
         where = ", ".join(f"{name} is {values[row]:g}" for name, values in numbers.items())

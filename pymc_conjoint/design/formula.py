@@ -41,7 +41,7 @@ class Formula:
     response : str
         The column on the left of ``~``.
     terms : list of Term
-        Every term, fixed or random, in order of appearance.
+        Every term, fixed or random, in order of appearance. The intercept is the empty term.
     implied : set of frozenset
         The terms that only a ``*`` or ``**`` produced.
     random : dict
@@ -64,10 +64,13 @@ def parse_formula(text: str, is_none: Callable[[str], bool] = lambda name: False
         raise ValueError(f"Write the formula as 'response_column ~ terms'; got {text!r}.")
     formula = Formula(response)
     terms = _Expander(formula, is_none).expand(tree.right)
-    formula.terms = _distinct(list(terms))
+    intercept: list[Term] = (
+        [()] if _has_intercept(tree.right) or frozenset() in formula.random else []
+    )
+    formula.terms = _distinct([*intercept, *terms])
     written = {frozenset(term) for term, implied in terms.items() if not implied}
     formula.implied = {frozenset(term) for term in terms} - written
-    if not formula.terms:
+    if not terms:
         raise ValueError(f"The formula {text!r} has no attributes. Add some after the '~'.")
     return formula
 
@@ -77,7 +80,7 @@ def parse_terms(text: str) -> list[Term]:
     formula = parse_formula(f"response ~ {text}")
     if formula.random:
         raise ValueError(f"Random slopes belong in the formula, not in {text!r}.")
-    return formula.terms
+    return [term for term in formula.terms if term]
 
 
 def _syntax_tree(text: str) -> Any:
@@ -93,8 +96,8 @@ def _syntax_tree(text: str) -> Any:
         tree = parser.parse()
     except (ScanError, ParseError, IndexError) as error:
         raise ValueError(
-            f"Cannot read the formula {text!r}: {error}. Check its brackets and operators, and "
-            "put unusual column names in `backticks`."
+            f"Cannot read the formula {text!r}: {error}. Check its brackets and operators, "
+            "write numbers without exponents, and put unusual column names in `backticks`."
         ) from None
     if not parser.at_end():
         rest = [token.lexeme for token in tokens[parser.current : -1]]
@@ -172,12 +175,8 @@ class _Expander:
             label = column_name(slopes.right) or str(getattr(slopes.right, "value", ""))
             block, slopes = (None if label == _INDEPENDENT else label), slopes.left
         terms = self.expand(slopes)
-        if not terms:
-            raise ValueError(
-                f"A random intercept is the same for every option of a task, so it cancels. Put "
-                f"attributes before the bar, as in (a + b | {respondent}), or drop the bracket "
-                f"and pass respondent={respondent!r}."
-            )
+        if _has_intercept(slopes):
+            self.formula.random.setdefault(frozenset(), block)
         for term in terms:
             if self.formula.random.setdefault(frozenset(term), block) != block:
                 raise ValueError(
@@ -190,6 +189,15 @@ def _is_intercept(node: Any) -> bool:
     if isinstance(node, expr.Unary):
         return _is_intercept(node.right)
     return isinstance(node, expr.Literal) and node.value in (0, 1)
+
+
+def _has_intercept(node: Any) -> bool:
+    """Tell whether a sum keeps its intercept, as it does without a ``0`` or ``- 1``."""
+    if _operator(node) == "MINUS" and _is_intercept(node.right):
+        return False
+    if _operator(node) in ("PLUS", "MINUS"):
+        return _has_intercept(node.left) and _has_intercept(node.right)
+    return not _is_intercept(node) or getattr(node, "value", 0) == 1
 
 
 def _combine(operator: str, left: dict[Term, bool], right: dict[Term, bool]) -> dict[Term, bool]:

@@ -10,20 +10,16 @@ from pytensor.compile.ops import ViewOp
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
 
-from pymc_conjoint.design.study import Link
-
-#: The name of ConditionalLogit's Op, which this package cannot import.
-LIKELIHOOD = "conditional_logit"
+from pymc_conjoint.design.study import Sources
 
 
 @dataclass(frozen=True)
 class UtilityTag:
-    """Marks a tensor as ``design.utility(slopes)``; ``x`` and ``index`` are its data."""
+    """Marks a tensor as ``design.utility(slopes)``; ``data`` pairs its inputs with their values."""
 
     design: Any
     slopes: TensorVariable
-    x: TensorVariable
-    index: TensorVariable | None
+    data: list[tuple[TensorVariable, np.ndarray]]
 
 
 def model_data(name: str, value: np.ndarray, dims: tuple[str, ...]) -> TensorVariable:
@@ -35,7 +31,10 @@ def model_data(name: str, value: np.ndarray, dims: tuple[str, ...]) -> TensorVar
     if model is None:
         return pt.as_tensor(value)
     if (known := model.named_vars.get(model.name_for(name))) is None:
-        return pm.Data(name, value, dims=dims if set(dims) <= set(model.coords) else None)
+        fits = all(
+            len(model.coords.get(d) or ()) == n for d, n in zip(dims, value.shape, strict=True)
+        )
+        return pm.Data(name, value, dims=dims if fits else None)
     if not holds(known, value):
         raise ValueError(
             f"The model already has other data named {name!r}. Give each further design its own "
@@ -60,14 +59,14 @@ def fixed_value(tensor: TensorVariable) -> np.ndarray | None:
     return None if pm.pytensorf.rvs_in_graph(tensor) else tensor.eval(mode="FAST_COMPILE")
 
 
-def untied(design: Any) -> np.ndarray:
+def _untied(design: Any) -> np.ndarray:
     """Return X, with one option moved by a billionth in each task whose options are all alike.
 
     Such a task has the same likelihood in every draw, which makes `arviz.loo` raise an error.
     """
     x, tasks, first = design.X, np.arange(len(design.X)), design.available.argmax(axis=1)
     tied = ((x == x[tasks, first][:, None]).all(axis=2) | ~design.available).all(axis=1)
-    if tied.any():
+    if tied.any() and not design.family.per_row:
         x = x.copy()
         x[tasks[tied], first[tied], 0] += 1e-9 * design.structure.coding.coefs[0].scale
     return x
@@ -76,7 +75,10 @@ def untied(design: Any) -> np.ndarray:
 def utility_graph(design: Any, slopes: Any) -> TensorVariable:
     """Build X times the slopes, and tag it."""
     slopes = pt.as_tensor(slopes)
-    sizes = (len(design.respondents), len(design.coefs))[-slopes.ndim :]
+    hierarchy = getattr(slopes.tag, "conjoint_hierarchy", None)
+    rows = design.respondent_index if hierarchy is None else hierarchy.rows_for(design)
+    people = len(hierarchy.respondents if hierarchy and hierarchy.design else design.respondents)
+    sizes = (people, len(design.coefs))[-slopes.ndim :]
     if slopes.ndim not in (1, 2) or any(
         known not in (None, size) for known, size in zip(slopes.type.shape, sizes, strict=True)
     ):
@@ -85,34 +87,50 @@ def utility_graph(design: Any, slopes: Any) -> TensorVariable:
             f"coefficients and {len(design.respondents)} respondents; got {slopes.type.shape}."
         )
     dims = (design.task_dim, design.alternative_dim, "coef")
-    x, index = model_data(f"{design.prefix}X", untied(design), dims), None
+    x = _untied(design)
+    data = [(model_data(f"{design.prefix}X", x, dims), x)]
+    if hierarchy is not None and hierarchy.z is not None:
+        data.append((hierarchy.z, hierarchy.layout.z))
     if slopes.ndim == 1:
-        utility = (x * slopes).sum(axis=-1)
+        utility = (data[0][0] * slopes).sum(axis=-1)
     else:
-        index = model_data(f"{design.prefix}respondent_index", design.respondent_index, dims[:1])
-        utility = (x * slopes[index][:, None, :]).sum(axis=-1)
-    utility.tag.conjoint_utility = UtilityTag(design, slopes, x, index)
+        index = model_data(f"{design.prefix}respondent_index", rows, dims[:1])
+        data.append((index, rows))
+        utility = (data[0][0] * slopes[index][:, None, :]).sum(axis=-1)
+    if design.family.per_row:
+        utility = utility[:, 0]
+    utility.tag.conjoint_utility = UtilityTag(design, slopes, data)
     return utility
 
 
-def utility_tags(model: pm.Model) -> list[UtilityTag]:
-    """List the design utilities that a model's variables depend on, in the model's order."""
-    outputs = [*model.basic_RVs, *model.potentials]
+def utility_tags(source: pm.Model | TensorVariable) -> list[UtilityTag]:
+    """List the design utilities that a tensor, or a model's variables in order, depend on."""
+    outputs = [*source.basic_RVs, *source.potentials] if isinstance(source, pm.Model) else [source]
     found = (getattr(v.tag, "conjoint_utility", None) for o in outputs for v in ancestors([o]))
     return [tag for tag in found if tag is not None]
 
 
 def plain_likelihoods(model: pm.Model) -> list[tuple[TensorVariable, UtilityTag]]:
-    """List the ConditionalLogit variables whose utility is a design's and nothing more."""
+    """List the variables that have a design's likelihood, its utility and nothing more."""
     found = []
     for variable in model.basic_RVs:
-        if getattr(variable.owner.op, "name", None) == LIKELIHOOD:
-            utility = variable.owner.op.dist_params(variable.owner)[0]
-            while not hasattr(utility.tag, "conjoint_utility") and _is_renaming(utility):
-                utility = utility.owner.inputs[0]
-            if hasattr(utility.tag, "conjoint_utility"):
-                found.append((variable, utility.tag.conjoint_utility))
+        op = variable.owner.op
+        if not hasattr(op, "dist_params") or not (params := op.dist_params(variable.owner)):
+            continue
+        utility = params[0]
+        while not hasattr(utility.tag, "conjoint_utility") and _is_renaming(utility):
+            utility = utility.owner.inputs[0]
+        tag = getattr(utility.tag, "conjoint_utility", None)
+        if tag is not None and op.name == tag.design.family.likelihood:
+            found.append((variable, tag))
     return found
+
+
+def has_own_data(likelihood: TensorVariable, tag: UtilityTag) -> bool:
+    """Tell whether a plain likelihood still has the design's options, people and covariates."""
+    _, *available, _ = likelihood.owner.op.dist_params(likelihood.owner)
+    expected = [*tag.data, *((offered, tag.design.available) for offered in available)]
+    return all(holds(tensor, value) for tensor, value in expected)
 
 
 def _is_renaming(tensor: TensorVariable) -> bool:
@@ -121,18 +139,22 @@ def _is_renaming(tensor: TensorVariable) -> bool:
     return isinstance(op, ViewOp) or type(getattr(op, "scalar_op", None)).__name__ == "Identity"
 
 
-def read_link(model: pm.Model, design: Any) -> Link:
+def read_sources(model: pm.Model, design: Any) -> Sources:
     """Work out which of a model's variables are the design's slopes."""
-    plain = [tag for _, tag in plain_likelihoods(model) if tag.design is design]
+    plain = [found for found in plain_likelihoods(model) if found[1].design is design]
     if not plain:
-        return Link(None, {}, _unknown_terms(model, design))
-    slopes = plain[0].slopes
+        return Sources(None, unknown=_unknown_terms(model, design))
+    if not has_own_data(*plain[0]):
+        return Sources(None, unknown="other data, or other availability, than the design's")
+    slopes = plain[0][1].slopes
     if slopes.name not in model.named_vars:
-        return Link(None, {}, "slopes that are not stored (wrap them in pm.Deterministic)")
+        return Sources(None, unknown="slopes that are not stored (wrap them in pm.Deterministic)")
     hierarchy = getattr(slopes.tag, "conjoint_hierarchy", None)
     if hierarchy is not None and hierarchy.describes(design):
-        return Link(slopes.name, hierarchy.population)
-    return Link(slopes.name, {"mean": slopes.name} if slopes.ndim == 1 else {})
+        return Sources(
+            slopes.name, hierarchy.population, [design.coefs[i] for i in hierarchy.layout.random]
+        )
+    return Sources(slopes.name, {"mean": slopes.name} if slopes.ndim == 1 else {})
 
 
 def _unknown_terms(model: pm.Model, design: Any) -> str:

@@ -7,6 +7,8 @@ import pandas as pd
 
 from pymc_conjoint.design.variables import factorize, is_number, label_of, require_column
 
+_GLIMPSE = 1000
+
 
 def join_respondent_data(
     table: pd.DataFrame, people: pd.DataFrame, respondent: str | None
@@ -44,9 +46,18 @@ def join_respondent_data(
 
 def first_change(column: pd.Series, group: np.ndarray) -> int | None:
     """Return the first row at which a column changes within a run of ``group``, if any."""
+    # Most columns give themselves away early.
+    if len(column) > _GLIMPSE and (row := first_change(column.iloc[:_GLIMPSE], group[:_GLIMPSE])):
+        return row
     codes, _ = pd.factorize(column)
     changes = (codes[1:] != codes[:-1]) & (group[1:] == group[:-1])
     return int(changes.argmax()) + 1 if changes.any() else None
+
+
+def _is_plain(column: pd.Series) -> bool:
+    """Tell whether a column is free of lists and other values that cannot be compared."""
+    kind = pd.api.types.infer_dtype(column)
+    return not kind.startswith("mixed") or all(map(pd.api.types.is_hashable, column))
 
 
 def constant_columns(rows: pd.DataFrame, person: np.ndarray) -> pd.DataFrame:
@@ -57,9 +68,7 @@ def constant_columns(rows: pd.DataFrame, person: np.ndarray) -> pd.DataFrame:
     names = [
         name
         for name, column in rows.items()
-        if isinstance(name, str)
-        and pd.api.types.is_hashable(column.iloc[0])
-        and first_change(column, person) is None
+        if isinstance(name, str) and _is_plain(column) and first_change(column, person) is None
     ]
     return rows[names].iloc[np.unique(person, return_index=True)[1]].reset_index(drop=True)
 

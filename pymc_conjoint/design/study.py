@@ -1,7 +1,7 @@
 """The part of a design that a fit carries with it, as plain data with a format version."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -9,15 +9,17 @@ import pandas as pd
 import xarray as xr
 
 from pymc_conjoint.design.coding import Coding
+from pymc_conjoint.design.tasks import Keys
 from pymc_conjoint.design.variables import factorize, is_number, label_of
+from pymc_conjoint.families import get_family
 
 FORMAT_VERSION = 1
 GROUP = "design"
 
 
 @dataclass(frozen=True)
-class Link:
-    """How the posterior connects to the design.
+class Sources:
+    """Where in the posterior the design's parameters are.
 
     Attributes
     ----------
@@ -25,12 +27,15 @@ class Link:
         The variable that multiplies X.
     population : dict
         The variables that hold the ``mean``, ``gamma``, ``sd`` and ``corr`` of those slopes.
+    random : list of str
+        The coefficients that ``sd`` and ``corr`` cover.
     unknown : str or None
         What the model's utility holds that the design does not know.
     """
 
     slopes: str | None
-    population: dict[str, str]
+    population: dict[str, str] = field(default_factory=dict)
+    random: list[str] = field(default_factory=list)
     unknown: str | None = None
 
 
@@ -50,9 +55,13 @@ class Study:
         The number of profiles in each task, whether it had a none option, and who saw it.
     people : DataFrame
         One row a respondent, with the columns that are constant within respondent.
+    respondents : list
     weights : ndarray, (respondent,)
-    none : dict, "implied", False or None
-        The ``none`` argument, with its values as text.
+    keys : Keys
+        The columns that place a row, and the ``none`` argument with its values as text.
+    family, link : str
+    prohibited : list of dict
+        The combinations that the user declared impossible, as lists of labels by attribute.
     """
 
     formula: str
@@ -63,10 +72,24 @@ class Study:
     has_none: np.ndarray
     respondent_index: np.ndarray
     people: pd.DataFrame
+    respondents: list[Any]
     weights: np.ndarray
-    none: Any
+    keys: Keys
+    family: str
+    link: str
+    prohibited: list[dict[str, list[str]]]
 
-    def to_dataset(self, link: Link) -> xr.Dataset:
+    @property
+    def per_row(self) -> bool:
+        """Whether each profile has an answer of its own."""
+        return get_family(self.family).per_row
+
+    @property
+    def task_of_profile(self) -> np.ndarray:
+        """The task in which each profile was shown."""
+        return np.repeat(np.arange(len(self.task_size)), self.task_size)
+
+    def to_dataset(self, sources: Sources) -> xr.Dataset:
         """Store the study as numeric arrays and one JSON attribute.
 
         Arrays are numbered, not named after the user's columns, which file formats may reject.
@@ -92,14 +115,17 @@ class Study:
             "attributes": self.attributes,
             "profiles": list(self.profiles),
             "people": people,
-            "none": self.none,
-            "link": asdict(link),
+            "respondents": self.respondents if self.keys.respondent else [],
+            "keys": asdict(self.keys),
+            "family": [self.family, self.link],
+            "prohibited": self.prohibited,
+            "sources": asdict(sources),
         }
         attrs = {"format_version": FORMAT_VERSION, "description": json.dumps(description)}
         return xr.Dataset(arrays, attrs=attrs)
 
     @classmethod
-    def from_fit(cls, idata: xr.DataTree) -> tuple[Self, Link]:
+    def from_fit(cls, idata: xr.DataTree) -> tuple[Self, Sources]:
         """Read back the study that a fit carries."""
         if not isinstance(idata, xr.DataTree):
             raise TypeError(f"Expected a fit (an xarray.DataTree), got {type(idata).__name__}.")
@@ -126,11 +152,15 @@ class Study:
             attributes=plain["attributes"],
             profiles={n: stored[f"profile_{i}"].values for i, n in enumerate(plain["profiles"])},
             people=pd.DataFrame(people, index=range(len(weights))),
+            respondents=plain["respondents"],
             weights=weights,
-            none=plain["none"],
+            keys=Keys(**plain["keys"]),
+            family=plain["family"][0],
+            link=plain["family"][1],
+            prohibited=plain["prohibited"],
             **{name: stored[name].values for name in _TASK_ARRAYS},
         )
-        return study, Link(**plain["link"])
+        return study, Sources(**plain["sources"])
 
 
 _TASK_ARRAYS = ("task_size", "has_none", "respondent_index")

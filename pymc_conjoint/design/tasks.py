@@ -2,14 +2,14 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 
 from pymc_conjoint.design.variables import factorize, is_missing, label_of, require_column
-from pymc_conjoint.families.choice import Choice, read_flags
+from pymc_conjoint.families.base import Response, read_flags
 
 type NoneOption = Mapping[str, Any] | Literal["implied", False] | None
 type Missing = Literal["error", "drop_tasks", "drop_respondents"]
@@ -19,7 +19,7 @@ type Missing = Literal["error", "drop_tasks", "drop_respondents"]
 class Keys:
     """The columns that say where a row belongs, and the rule that marks the none option."""
 
-    response: str
+    response: str | None
     task: str | int | None
     respondent: str | None
     alternative: str | None
@@ -35,8 +35,8 @@ class Tasks:
     ----------
     row : ndarray, (task, alternative)
         The position in the table of each option; -1 for padding and an implied none.
-    available, none : ndarray, (task, alternative)
-    observed, respondent_index : ndarray, (task,)
+    available, none, response : ndarray, (task, alternative)
+    respondent_index : ndarray, (task,)
     respondents, alternatives : list
         The labels of those dims. Without a respondent column, each task is its own respondent.
     ids : DataFrame
@@ -48,7 +48,7 @@ class Tasks:
     row: np.ndarray
     available: np.ndarray
     none: np.ndarray
-    observed: np.ndarray
+    response: np.ndarray
     respondent_index: np.ndarray
     respondents: list[Any]
     alternatives: list[Any]
@@ -60,17 +60,31 @@ class Tasks:
         """Flags for the options that are on offer and are not the none option."""
         return self.available & ~self.none
 
+    def singly(self) -> Self:
+        """Return the same options, each as a task of its own."""
+        task = np.nonzero(self.available)[0]
+        arrays = ("row", "available", "none", "response")
+        return replace(
+            self,
+            respondent_index=self.respondent_index[task],
+            alternatives=[0],
+            ids=self.ids.iloc[task].reset_index(drop=True),
+            **{name: getattr(self, name)[self.available][:, None] for name in arrays},
+        )
+
 
 def arrange_tasks(
     table: pd.DataFrame,
     keys: Keys,
-    family: Choice,
+    family: Response,
     needed: Sequence[str],
     missing: Missing,
 ) -> Tasks:
     """Check the rows of ``table`` and arrange them; ``needed`` columns must have no gaps."""
     if missing not in ("error", "drop_tasks", "drop_respondents"):
         raise ValueError("missing= must be 'error', 'drop_tasks' or 'drop_respondents'.")
+    if family.per_row and keys.none:
+        raise ValueError("none= belongs to choices between options. Here, leave it out.")
     rows = _Rows(table, keys, family)
     family.check(rows.response, rows.available != 0, rows.task, rows.describe)
     rows.check_repeats()
@@ -109,8 +123,8 @@ def _id_codes(table: pd.DataFrame, name: str) -> tuple[np.ndarray, list[Any]]:
 class _Rows:
     """What is known about each row of the table, in the table's own order."""
 
-    def __init__(self, table: pd.DataFrame, keys: Keys, family: Choice) -> None:
-        self.table, self.keys = table, keys
+    def __init__(self, table: pd.DataFrame, keys: Keys, family: Response) -> None:
+        self.table, self.keys, self.per_row = table, keys, family.per_row
         self.person, self.people = np.zeros(len(table), dtype=int), [0]
         if keys.respondent:
             self.person, self.people = _id_codes(table, keys.respondent)
@@ -123,14 +137,16 @@ class _Rows:
             self.ids.insert(0, "respondent", np.array(self.people)[self.person[self.first]])
         else:
             self.person, self.people = self.task, labels
-        self.response = family.read(require_column(table, keys.response, "the data"))
+        self.response = np.zeros(len(table))
+        if keys.response:
+            self.response = family.read(require_column(table, keys.response, "the data"))
         self.available = np.ones(len(table))
         if keys.available:
             self.available = read_flags(require_column(table, keys.available, "the data"))
         self.none = self._none_flags()
 
     def _task_codes(self) -> tuple[np.ndarray, list[Any]]:
-        size = self.keys.task
+        size = 1 if self.keys.task is None and self.per_row else self.keys.task
         if isinstance(size, str):
             return _id_codes(self.table, size)
         if not isinstance(size, int | np.integer) or size < 1:
@@ -165,6 +181,8 @@ class _Rows:
     def describe(self, row: int) -> str:
         ids = self.ids.iloc[[self.task[row]]].to_dict("records")[0]
         owner = f" of respondent {ids['respondent']!r}" if self.keys.respondent else ""
+        if self.keys.task is None:
+            return f"row {self.table.index[[row]].tolist()[0]!r}{owner}"
         return f"task {ids['task']!r}{owner}"
 
     def per_task(self, flags: np.ndarray) -> np.ndarray:
@@ -198,8 +216,9 @@ class _Rows:
             for name, flags in gaps.items()
         ]
         lone = self.per_task(offered) + implied < 2
-        faults.append((lone, "fewer than two options", _LONE_ADVICE))
-        if not implied:
+        if self.keys.response and not (self.per_row and lone.all()):
+            faults.append((lone, "fewer than two options", _LONE_ADVICE))
+        if self.keys.response and not (self.per_row or implied):
             faults.append((self.per_task(self.response == 1) == 0, "no choice", _UNANSWERED_ADVICE))
         reasons = np.full(len(self.first), "", dtype=object)
         for flags, reason, advice in faults:
@@ -222,17 +241,17 @@ class _Rows:
         row[task, slot] = rows
         available = (row >= 0) & (self.available[row] == 1)
         none = available & self.none[row]
-        chosen = available & (self.response[row] == 1)
+        response = np.where(available, self.response[row], 0)
         if implied:
             available[:, -1] = none[:, -1] = True
-            chosen[:, -1] = ~chosen.any(axis=1)
+            response[:, -1] = ~response.any(axis=1)
             alternatives = [*map(label_of, alternatives), "none"]
         people, respondent_index = np.unique(self.person[self.first[keep]], return_inverse=True)
         return Tasks(
             row=row,
             available=available,
             none=none,
-            observed=chosen.argmax(axis=1),
+            response=response,
             respondent_index=respondent_index,
             respondents=[self.people[person] for person in people],
             alternatives=alternatives,
@@ -256,6 +275,8 @@ def matches(table: pd.DataFrame, rule: Mapping[str, Any], source: str) -> np.nda
     """Flag the rows on which every column of ``rule`` has its value."""
     flags = np.ones(len(table), dtype=bool)
     for name, wanted in rule.items():
+        if pd.api.types.is_list_like(wanted):
+            raise ValueError(f"none= takes one value for {name!r}, not {wanted!r}.")
         codes, values = factorize(require_column(table, name, source))
         hits = [value == wanted or label_of(value) == label_of(wanted) for value in values]
         flags &= np.array([*hits, False])[codes]

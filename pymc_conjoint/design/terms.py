@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from pymc_conjoint.design.coding import Coding, Column, Part
+from pymc_conjoint.design.coding import INTERCEPT, Coding, Column, Part
 from pymc_conjoint.design.formula import Factor, Formula, Term, term_name
 from pymc_conjoint.design.variables import Variable
 
@@ -43,8 +43,10 @@ class TermResolver:
         How to read each column that the terms use.
     profiles : DataFrame
         The profiles that were on offer.
-    personal, task_level : set of str
-        The columns that are constant within respondents, and within tasks.
+    personal : set of str
+        The columns that describe the respondent.
+    task_level : set of str or None
+        The columns that cancel out of a choice; None if each row has its own answer.
     effects : bool
         Whether to use effects coding.
     """
@@ -54,7 +56,7 @@ class TermResolver:
         variables: dict[str, Variable],
         profiles: pd.DataFrame,
         personal: set[str],
-        task_level: set[str],
+        task_level: set[str] | None,
         effects: bool,
     ) -> None:
         self.reader = Coding(variables, [], [])
@@ -66,34 +68,46 @@ class TermResolver:
         terms = [term for term in formula.terms if not self._cancels(term, formula)]
         random = {t: formula.random[frozenset(t)] for t in terms if frozenset(t) in formula.random}
         if formula.random and not random:
-            raise ValueError("Every random term is constant within tasks. Put attributes there.")
-        terms, shifted = self._split_shifts(terms, random) if random else (terms, {})
+            raise ValueError(
+                "A random intercept, or anything else that is the same for every option of a "
+                f"task, cancels. Put attributes before the bar, as in (a | {formula.respondent}), "
+                f"or drop the bracket and pass respondent={formula.respondent!r}."
+            )
+        has_slopes = any(random)
+        base, shifted = self._split_shifts(terms, random)
+        # A covariate of every term is one of the none option too.
+        everywhere = [z for z, targets in shifted.items() if set(base) <= set(targets)]
+        terms, shifted = (base, shifted) if has_slopes else (terms, {})
         for covariate in covariates:
-            shifted.setdefault(covariate, []).extend(random or terms)
+            shifted.setdefault(covariate, []).extend(random if has_slopes else base)
         if add_none:
-            for targets in shifted.values():
-                if set(random or terms) <= set(targets):
-                    targets.append((NONE,))
+            for covariate in [*everywhere, *covariates]:
+                shifted.setdefault(covariate, []).append((NONE,))
             terms.append((NONE,))
             if random:
                 random[(NONE,)] = next(iter(random.values()))
-        if not random:
+        if not has_slopes:
             present = {frozenset(term) for term in terms}
             crossed = [t + z for z, targets in shifted.items() for t in targets if z[0] not in t]
-            terms += [term for term in crossed if frozenset(term) not in present]
+            terms += [term for term in dict.fromkeys(crossed) if frozenset(term) not in present]
             shifted = {}
         return self._lay_out(terms, random, shifted)
+
+    def variables_of(self, term: Term) -> list[str]:
+        """List the variables that a term reads."""
+        return [self.reader.variable_of(name).name for factor in term for name in factor.columns]
 
     def _is_within(self, factor: Factor, columns: set[str]) -> bool:
         return bool(factor.columns) and set(factor.columns) <= columns
 
     def _is_constant(self, factors: Sequence[Factor]) -> bool:
-        return all(self._is_within(factor, self.task_level) for factor in factors)
+        cancelling = self.task_level
+        return cancelling is not None and all(self._is_within(f, cancelling) for f in factors)
 
     def _cancels(self, term: Term, formula: Formula) -> bool:
         if not self._is_constant(term):
             return False
-        if frozenset(term) in formula.implied:
+        if not term or frozenset(term) in formula.implied:
             return True
         name = term_name(term)
         raise ValueError(
@@ -113,7 +127,7 @@ class TermResolver:
         for term in terms:
             covariate = tuple(f for f in term if self._is_within(f, self.personal))
             target = known.get(frozenset(term) - set(covariate))
-            if covariate and target and term not in random:
+            if covariate and target is not None and term not in random:
                 covariate = spelling.setdefault(frozenset(covariate), covariate)
                 shifted.setdefault(covariate, []).append(target)
             else:
@@ -128,8 +142,8 @@ class TermResolver:
     ) -> Structure:
         if not terms:
             raise ValueError("Every term is constant within tasks. Check task= and the formula.")
-        coefs = [(term, column) for term in terms for column in self._columns(term, terms, True)]
-        covariates = [(z, c) for z in shifted for c in self._columns(z, list(shifted), False)]
+        coefs = self._with_reach(self._all_columns(terms, True))
+        covariates = self._all_columns(list(shifted), False)
         labels = pd.Index([column.label for _, column in coefs])
         if labels.has_duplicates:
             raise ValueError(
@@ -144,13 +158,45 @@ class TermResolver:
             np.array(shifts, dtype=bool).reshape(len(covariates), len(coefs)),
         )
 
-    def _columns(self, term: Term, model: list[Term], in_choice: bool) -> list[Column]:
+    def _with_reach(self, coefs: list[tuple[Term, Column]]) -> list[tuple[Term, Column]]:
+        """Give each column the spread that its effect at zero would have under centred numbers."""
+        labels = [frozenset(part.label for part in column.parts) for _, column in coefs]
+        extras = [[other - own for other in labels if other > own] for own in labels]
+        parts = {part.label: part for _, column in coefs for part in column.parts}
+        needed = {label for own in extras for extra in own for label in extra}
+        distance = {label: self._distance_from_zero(parts[label]) for label in needed}
+        reaches = [
+            math.hypot(1, *(math.prod(distance[p] for p in e) for e in own)) for own in extras
+        ]
+        return [(t, replace(c, reach=r)) for (t, c), r in zip(coefs, reaches, strict=True)]
+
+    def _distance_from_zero(self, part: Part) -> float:
+        """Return how many spreads a number's mean is from zero, if zero is outside its range."""
+        if part.level is not None or not part.columns:
+            return 0.0
+        values = self.reader.evaluate(part, self.coded)
+        return abs(values.mean()) / _spread(values) if values.min() * values.max() > 0 else 0.0
+
+    def _all_columns(self, terms: list[Term], in_x: bool) -> list[tuple[Term, Column]]:
+        present = {frozenset(term) for term in terms}
+        if not in_x or self.task_level is not None:
+            present.add(frozenset())
+        columns = []
+        for term in terms:
+            columns += [(term, column) for column in self._columns(term, present, in_x)]
+            # A factor that kept every level stands in for the rest of its term from now on.
+            factors = {
+                f for f, p in zip(term, columns[-1][1].parts, strict=True) if p.level is not None
+            }
+            present |= {frozenset(term) - {factor} for factor in factors}
+        return columns
+
+    def _columns(self, term: Term, present: set[frozenset[Factor]], in_x: bool) -> list[Column]:
         """Code a term. As in R, a factor keeps every level if the rest of its term is absent."""
-        present = {frozenset(other) for other in [*model, ()]}
         choices, scale = [], 1.0
         for factor in term:
             rest = [other for other in term if other != factor]
-            reduced = frozenset(rest) in present or (in_choice and self._is_constant(rest))
+            reduced = frozenset(rest) in present or (in_x and self._is_constant(rest))
             parts = self._parts(factor, reduced)
             choices.append(parts)
             if factor.columns and parts[0].level is None:
@@ -161,9 +207,9 @@ class TermResolver:
                 f"{MAX_COEFS}. Is it an id, or a number that was read as text?"
             )
         # With every level of every factor, the columns would sum to a constant.
-        skip = all(parts[0].level == 0 for parts in choices)
+        skip = bool(term) and frozenset() in present and all(p[0].level == 0 for p in choices)
         products = itertools.islice(itertools.product(*choices), int(skip), None)
-        return [Column(list(parts), term_name(term), scale) for parts in products]
+        return [Column(list(parts), term_name(term) or INTERCEPT, scale) for parts in products]
 
     def _parts(self, factor: Factor, reduced: bool) -> list[Part]:
         personal = self._is_within(factor, self.personal)

@@ -103,8 +103,10 @@ class Variable:
                 f"Column {self.name!r} of {source} has no value in row "
                 f"{table.index[missing].tolist()[0]!r}. Give every row one."
             )
-        if not self.levels and is_number(column):
-            values = column.to_numpy(float)
+        if not self.levels and is_number(column) and not self._are_codes(column, source):
+            # float32 would turn 1.29 into 1.28999996.
+            is_single = str(column.dtype).lower() == "float32"
+            values = (column.astype(str) if is_single else column).to_numpy(float)
             if not np.isfinite(values).all():
                 raise ValueError(f"Column {self.name!r} of {source} is infinite. Correct it.")
             return values
@@ -112,9 +114,30 @@ class Variable:
         convert = self._position if self.levels else self._number
         return np.array([convert(label_of(value), source) for value in distinct])[codes]
 
+    def _are_codes(self, column: pd.Series, source: str) -> bool:
+        """Tell whether numbers are the codes that ``values=`` translates, not quantities."""
+        if not self.numbers:
+            return False
+        labels = [label_of(value) for value in column.unique()]
+        if not all(label in self.numbers for label in labels):
+            return False
+        known = self.numbers.values()
+        plausible = min(known) <= column.min() and column.max() <= max(known)
+        if plausible and any(self.numbers[label] != float(label) for label in labels):
+            raise ValueError(
+                f"Column {self.name!r} of {source} could hold codes or the numbers behind them. "
+                "Put the numbers in the column before fitting, and leave values= out."
+            )
+        return True
+
     def _position(self, label: str, source: str) -> int:
         spellings = {label_of(number): level for level, number in self.numbers.items()}
         level = label if label in self.levels else (spellings | self.aliases).get(label)
+        if spellings.get(label, level) != level:
+            raise ValueError(
+                f"{label!r} in column {self.name!r} of {source} is both a level and the number "
+                "behind another. Give the levels labels with levels=, and use those."
+            )
         if level not in self.levels:
             raise ValueError(
                 f"Column {self.name!r} of {source} holds {label!r}, a level that the fit never "
@@ -193,7 +216,7 @@ def learn_variable(
 
 def _listed(name: str, seen: list[str], levels: Levels) -> dict[str, str]:
     """Map each code to its label, in the user's order, for the levels that occur."""
-    if isinstance(levels, str | set):
+    if isinstance(levels, str | set) or not pd.api.types.is_list_like(levels):
         raise TypeError(f"levels[{name!r}] must be a list of levels, or a dict of code: label.")
     pairs = levels.items() if isinstance(levels, Mapping) else zip(levels, levels, strict=True)
     labels = {label_of(code): label_of(label) for code, label in pairs}
@@ -221,7 +244,7 @@ def _listed(name: str, seen: list[str], levels: Levels) -> dict[str, str]:
 
 def _given_numbers(name: str, labels: dict[str, str], values: Values) -> dict[str, float]:
     order = list(dict.fromkeys(labels.values()))
-    if isinstance(values, Mapping):
+    if isinstance(values, Mapping | pd.Series):
         given = {labels.get(label_of(key), label_of(key)): value for key, value in values.items()}
     else:
         given = dict(zip(order, values, strict=True)) if len(values) == len(order) else {}

@@ -1,23 +1,21 @@
 """Whom an estimand is about: the meaning of ``respondents=`` and ``by=``."""
 
-import itertools
-from collections.abc import Mapping, Sequence
+import warnings
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 
+from pymc_conjoint.design.groups import By, bins_by_column, split
+from pymc_conjoint.design.steps import combination_codes
 from pymc_conjoint.design.study import Study
-from pymc_conjoint.design.support import MAX_TESTED_VALUES, combination_codes
-from pymc_conjoint.design.variables import factorize, is_number, label_of, require_column
+from pymc_conjoint.design.variables import label_of, require_column
 from pymc_conjoint.estimands.fitted import Fitted
 
 type Respondents = Literal["population", "sample", "typical"] | pd.DataFrame
-type By = str | Sequence[str] | Mapping[str, Sequence[float] | int | None] | None
 
-#: A ``by=`` column with one of these names gets the suffix ``_group``.
-RESERVED = {"chain", "draw", "product", "level", "attribute", "value", "respondent", "persona"}
+_MODES = ("population", "sample", "typical")
 
 
 @dataclass(frozen=True)
@@ -31,14 +29,16 @@ class Audience:
     z, multiplier : ndarray, (person, covariate) and (person, coef)
         Their centred covariates, and their part of X.
     group, weight : ndarray, (person,)
-    stratum : ndarray or None
-        People in a stratum share one Bayesian-bootstrap weight. None keeps the weights fixed.
-    fitted : bool
-        Whether they are the fitted respondents, in order, so that each has their own tasks.
     size : ndarray, (person,)
         How many people each stands for.
     coords : dict
         The labels of the dims that ``group`` runs over, the last one fastest.
+    tasks : ndarray or None
+        How many of the tasks, in order, each person answers. None shows everyone all of them.
+    stratum : ndarray or None
+        People in a stratum share one Bayesian-bootstrap weight. None keeps the weights fixed.
+    members : ndarray or None
+        Which fitted respondents those with their own slopes are. None stands for all.
     """
 
     slopes: Literal["new", "own", "mean"]
@@ -46,10 +46,11 @@ class Audience:
     multiplier: np.ndarray
     group: np.ndarray
     weight: np.ndarray
-    stratum: np.ndarray | None
-    fitted: bool
     size: np.ndarray
     coords: dict[str, list[Any]]
+    tasks: np.ndarray | None = None
+    stratum: np.ndarray | None = None
+    members: np.ndarray | None = None
 
     @property
     def groups(self) -> int:
@@ -57,22 +58,45 @@ class Audience:
         return int(np.prod([len(labels) for labels in self.coords.values()]))
 
     def merged(self) -> Self:
-        """Merge people who would predict alike if they were shown the same tasks."""
+        """Give everyone the same tasks, and merge the people who would then predict alike."""
         if self.slopes == "own":
-            return replace(self, fitted=False)
+            return replace(self, tasks=None)
         kind, first = _kinds(self.group, self.z, self.multiplier)
-        weight = np.bincount(kind, self.weight)
-        squares = np.bincount(kind, self.weight**2 / self.size)
         return replace(
             self,
             z=self.z[first],
             multiplier=self.multiplier[first],
             group=self.group[first],
-            weight=weight,
+            weight=np.bincount(kind, self.weight),
+            size=self._effective_sizes(kind),
             stratum=None if self.stratum is None else self.stratum[first],
-            fitted=False,
-            size=np.divide(weight**2, squares, out=np.ones(len(first)), where=squares > 0),
+            tasks=None,
         )
+
+    def _effective_sizes(self, part: np.ndarray) -> np.ndarray:
+        total, squares = (np.bincount(part, w) for w in (self.weight, self.weight**2 / self.size))
+        return np.divide(total**2, squares, out=np.ones(len(total)), where=squares > 0)
+
+    def draw_weights(self, draws: int, rng: np.random.Generator) -> np.ndarray:
+        """Return each person's weight in some draws, with axes (person, draw)."""
+        weight = np.repeat(self.weight[:, None], draws, axis=1)
+        if self.stratum is None:
+            return weight
+        # The Bayesian bootstrap of a stratum: a sum of exponentials, one for each member.
+        members = self._effective_sizes(self.stratum)[:, None]
+        return weight * (rng.gamma(members, size=(len(members), draws)) / members)[self.stratum]
+
+    def centres(self, fitted: Fitted, chain: int, draws: np.ndarray) -> np.ndarray:
+        """Return people's own or mean slopes in a run of draws, with axes (person, coef, draw)."""
+        if self.slopes == "own":
+            own = fitted.slopes[chain, draws[0] : draws[-1] + 1].values[draws - draws[0]]
+            return np.moveaxis(own if self.members is None else own[:, self.members], 0, -1)
+        population = fitted.population_in(chain, draws)
+        centres = np.repeat(population["mean"].T[None], len(self.z), axis=0)
+        if "gamma" in population:
+            gamma = np.moveaxis(population["gamma"], 0, -1).copy()
+            centres += np.einsum("ic,cpl->ipl", self.z, gamma)
+        return centres
 
 
 def _kinds(group: np.ndarray, *matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -86,20 +110,23 @@ def choose_audience(fitted: Fitted, respondents: Respondents, by: By) -> Audienc
     mode = "personas" if is_personas else respondents
     if not is_personas and (not isinstance(mode, str) or mode not in _MODES):
         raise ValueError(f"respondents= must be one of {_MODES} or a DataFrame, not {mode!r}.")
-    if mode != "sample" and "mean" not in fitted.population:
-        raise ValueError(
-            "These slopes do not come from pc.hierarchy with this design, so the population is "
-            "unknown. Use respondents='sample'."
-        )
-    bins = _bins_by_column(by)
+    bins = bins_by_column(by)
     if mode != "sample":
-        _check_in_model(study, list(bins))
-    z, multiplier = _code_people(study, study.people, "the fitted respondents")
-    centre, people, weight = z.mean(axis=0), study.people, study.weights
+        fitted.require_population()
+        if unknown := _unknown_columns(study, list(bins)):
+            raise ValueError(
+                f"The model knows nothing of {unknown[0]!r}, so by={unknown[0]!r} would shrink "
+                f"real differences towards zero. Fit again with covariates={unknown[0]!r}, or "
+                "pass respondents='sample'."
+            )
+    people, weight, source = study.people, study.weights, "the columns constant within respondent"
     if isinstance(respondents, pd.DataFrame):
-        people, weight = _checked_personas(study, respondents), np.ones(len(respondents))
-        z, multiplier = _code_people(study, people, "the personas")
-    group, coords = _groups(people, bins, weight)
+        people, source = _checked_personas(study, respondents), "the personas"
+        weight = np.ones(len(people))
+    z, multiplier = code_people(study, people, source)
+    for name in bins:
+        require_column(people, name, source)
+    group, coords = split(people, bins, weight, study.keys.respondent)
     if is_personas and not bins:
         group, coords = np.arange(len(people)), {"persona": plain_labels(people.index, "personas")}
 
@@ -114,13 +141,9 @@ def choose_audience(fitted: Fitted, respondents: Respondents, by: By) -> Audienc
         # Weights that the covariates do not explain can only act through people's own slopes.
         if slopes == "new" and not np.allclose(weight, weight[first][stratum]):
             slopes, stratum = "own", np.arange(len(people))
+    tasks = None if is_personas else np.bincount(study.respondent_index)
     size = np.ones(len(people))
-    return Audience(
-        slopes, z - centre, multiplier, group, weight, stratum, not is_personas, size, coords
-    )
-
-
-_MODES = ("population", "sample", "typical")
+    return Audience(slopes, z, multiplier, group, weight, size, coords, tasks, stratum)
 
 
 def plain_labels(index: pd.Index, what: str) -> list[Any]:
@@ -131,10 +154,13 @@ def plain_labels(index: pd.Index, what: str) -> list[Any]:
     return labels
 
 
-def _code_people(study: Study, people: pd.DataFrame, source: str) -> tuple[np.ndarray, np.ndarray]:
-    coded = study.coding.read(people, source, personal=True)
+def code_people(study: Study, people: pd.DataFrame, source: str) -> tuple[np.ndarray, np.ndarray]:
+    """Return people's covariates, centred like the fitted respondents', and their part of X."""
+    coding = study.coding
+    coded, fitted = (coding.read(table, source, personal=True) for table in (people, study.people))
+    centre = coding.covariate_matrix(fitted, len(study.people)).mean(axis=0)
     size = len(people)
-    return study.coding.covariate_matrix(coded, size), study.coding.person_matrix(coded, size)
+    return coding.covariate_matrix(coded, size) - centre, coding.person_matrix(coded, size)
 
 
 def _checked_personas(study: Study, personas: pd.DataFrame) -> pd.DataFrame:
@@ -147,6 +173,14 @@ def _checked_personas(study: Study, personas: pd.DataFrame) -> pd.DataFrame:
             "the personas."
         )
     coded = study.coding.read(personas, "the personas", personal=True)
+    if unknown := _unknown_columns(study, [n for n in personas if n != study.keys.respondent]):
+        message = (
+            f"The model knows nothing of the personas' {unknown}. Fit again with them in "
+            "covariates=, or leave them out."
+        )
+        if not coded:
+            raise ValueError(message)
+        warnings.warn(message, stacklevel=4)
     personas = personas.copy()
     for name, values in coded.items():
         levels = study.coding.variables[name].levels
@@ -154,70 +188,11 @@ def _checked_personas(study: Study, personas: pd.DataFrame) -> pd.DataFrame:
     return personas
 
 
-def _bins_by_column(by: By) -> dict[str, Any]:
-    if isinstance(by, Mapping):
-        return dict(by)
-    return dict.fromkeys([by] if isinstance(by, str) else [] if by is None else by)
-
-
-def _check_in_model(study: Study, names: list[str]) -> None:
+def _unknown_columns(study: Study, names: list[Any]) -> list[str]:
+    """List the respondents' columns, among ``names``, that the model knows nothing of."""
     variables = study.coding.variables
     known = {*variables, *(dummy for variable in variables.values() for dummy in variable.dummies)}
-    for name in names:
-        if name in study.people and name not in known:
-            raise ValueError(
-                f"The model knows nothing of {name!r}, so by={name!r} would shrink real "
-                f"differences towards zero. Fit again with covariates={name!r}, or pass "
-                "respondents='sample'."
-            )
-
-
-def _groups(
-    people: pd.DataFrame, bins: dict[str, Any], weight: np.ndarray
-) -> tuple[np.ndarray, dict[str, list[Any]]]:
-    group, coords = np.zeros(len(people), dtype=int), {}
-    for name, edges in bins.items():
-        column = require_column(people, name, "the columns that are constant within respondent")
-        codes, labels = _group_codes(column, edges)
-        group = group * len(labels) + codes
-        coords[f"{name}_group" if name in RESERVED else name] = labels
-    cells = list(itertools.product(*coords.values()))
-    if (empty := np.bincount(group, weight, len(cells)) == 0).any():
-        raise ValueError(
-            f"The subgroup {dict(zip(bins, cells[empty.argmax()], strict=True))} has no "
-            "respondents, or none with any weight. Use fewer by= columns or wider bins."
-        )
-    return group, coords
-
-
-def _group_codes(column: pd.Series, edges: Any) -> tuple[np.ndarray, list[Any]]:
-    codes, values = factorize(column)
-    if (codes < 0).any():
-        raise ValueError(
-            f"Column {column.name!r} is missing for {(codes < 0).sum()} respondents, who would "
-            "belong to no subgroup. Give them a level of their own before fitting."
-        )
-    if edges is None:
-        if is_number(column) and len(values) > MAX_TESTED_VALUES:
-            raise ValueError(
-                f"Column {column.name!r} takes {len(values)} values. Give bins, as in "
-                f"by={{{column.name!r}: [edges]}}, or a number of equal-sized groups."
-            )
-        return codes, np.array(values).tolist() if is_number(column) else list(
-            map(label_of, values)
-        )
-    if not is_number(column):
-        raise ValueError(f"Column {column.name!r} is not numeric, so it takes no bins.")
-    if isinstance(edges, int):
-        edges = np.unique(np.quantile(column, np.linspace(0, 1, edges + 1)))
-    codes = pd.cut(column, edges, include_lowest=True, labels=False)
-    if codes.hasnans:
-        raise ValueError(
-            f"Column {column.name!r} runs from {column.min():g} to {column.max():g}, beyond the "
-            f"bins {list(edges)}. Widen them, so that every respondent is in one."
-        )
-    labels = [f"({low:g}, {high:g}]" for low, high in itertools.pairwise(edges)]
-    return codes.to_numpy(int), ["[" + labels[0][1:], *labels[1:]]
+    return [name for name in names if name in study.people and name not in known]
 
 
 def _group_means(matrix: np.ndarray, group: np.ndarray, weight: np.ndarray) -> np.ndarray:

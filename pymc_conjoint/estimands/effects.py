@@ -1,23 +1,22 @@
 """Marginal means and average marginal component effects."""
 
-import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import xarray as xr
-from scipy import sparse
+from scipy import sparse, stats
 
-from pymc_conjoint.design.study import Study
-from pymc_conjoint.design.support import (
-    Steps,
-    check_dummies_grouped,
-    combination_codes,
-    prohibited_cells,
-    steps_of,
-)
-from pymc_conjoint.estimands.audience import Audience, By, Respondents, choose_audience
+from pymc_conjoint.design.groups import By
+from pymc_conjoint.design.reliability import Reliability, corrected, read_reliability
+from pymc_conjoint.design.steps import Comparison, combination_codes, comparisons, tied_levels
+from pymc_conjoint.design.undeclared import check_dummies_grouped
+from pymc_conjoint.estimands.audience import Audience, Respondents, choose_audience
 from pymc_conjoint.estimands.fitted import Fitted
+from pymc_conjoint.estimands.levels import by_level
 from pymc_conjoint.estimands.prediction import Questions, make_menu, predict_totals
+from pymc_conjoint.estimands.survey import Profiles, Survey
 
 
 def marginal_means(
@@ -26,6 +25,10 @@ def marginal_means(
     *,
     by: By = None,
     respondents: Respondents = "population",
+    profiles: Profiles = None,
+    common_support: bool = False,
+    ties: bool = True,
+    reliability: Reliability = None,
 ) -> xr.DataArray:
     """Compute the mean probability of being chosen, over the profiles shown with each level.
 
@@ -35,23 +38,38 @@ def marginal_means(
         A fit.
     attributes : str or list of str, optional
         By default, all. A number is reported at each value tested or, past 12, in five bins.
-    by, respondents
+    by : str, list or dict, optional
+        As in `shares`. An attribute splits the profiles by its levels.
+    respondents
         As in `shares`.
+    profiles : dict or DataFrame, optional
+        A target distribution for the profiles and their rivals, instead of the design's:
+        ``{"sex": {"female": 0.2, "male": 0.8}}``, or one row a profile with an optional
+        ``weight`` column. Other attributes stay as they were shown.
+    common_support : bool
+        Whether to use only the profiles that the design allows with every level of the attribute.
+    ties : bool
+        False leaves out the profiles whose level a rival shares.
+    reliability : float or Series, optional
+        Corrects paired choices for answers given at random: the rate of agreement on a repeated
+        task or, to carry its uncertainty too, what `repeat_agreement` returns.
 
     Returns
     -------
     DataArray, (chain, draw, [groups,] level)
-        ``level`` has labels such as ``eng[hyb]``, and the coordinates ``attribute`` and ``value``.
+        ``level`` has labels such as ``eng[hyb]``, and the coordinates ``attribute`` and ``value``;
+        also ``constrained``, if the design prohibits some combinations.
     """
     fitted = Fitted.open(idata)
-    steps = _all_steps(fitted.study)
-    chosen = {name: steps[name] for name in _chosen(fitted.study, attributes)}
-    questions = [Questions(s.shown, *[np.arange(len(s.labels))] * 2) for s in chosen.values()]
-    audience = choose_audience(fitted, respondents, by)
+    survey = Survey.of(fitted.study, attributes, by, profiles)
+    survey.constraints.report(survey.names)
+    questions = [_as_shown(survey, name, common_support, ties) for name in survey.names]
     # A level is on few of the profiles, so it needs more simulated people than an AMCE does.
-    totals = _totals(fitted, audience, questions, min_repeats=4)
-    labels = {name: s.ranges or s.labels for name, s in chosen.items()}
-    return _by_level(fitted, "marginal_mean", totals, audience, labels)
+    audience, parts = _totals(fitted, survey, respondents, questions, min_repeats=4)
+    means = np.concatenate([_ratio(part[..., 1, :]) for part in parts], axis=-1)
+    labels = {name: survey.steps[name].ranges or survey.steps[name].labels for name in survey.names}
+    means = _correct(means, reliability, 0.5, survey)
+    return _result(fitted, "marginal_mean", means, audience, survey, labels)
 
 
 def amce(
@@ -60,22 +78,33 @@ def amce(
     *,
     by: By = None,
     respondents: Respondents = "population",
+    reference: Mapping[str, Any] | None = None,
+    at: Mapping[str, Sequence[float]] | None = None,
+    step: Mapping[str, float] | None = None,
+    profiles: Profiles = None,
+    common_support: bool = True,
+    ties: bool = True,
+    reliability: Reliability = None,
 ) -> xr.DataArray:
     """Compute average marginal component effects.
 
     An AMCE is the mean change in a profile's probability of being chosen when one attribute
-    moves from its reference level, with its other attributes and its rivals held fixed. The mean
-    is over the profiles shown that the design allows with both levels.
+    moves from its reference level, with its other attributes and its rivals held fixed.
 
     Parameters
     ----------
-    idata : DataTree
-        A fit.
-    attributes : str or list of str, optional
-        By default, all. A number is reported at each value tested or, past 12, at the medians of
-        five bins; the lowest is the reference.
-    by, respondents
-        As in `shares`.
+    idata, attributes, by, respondents, profiles, ties, reliability
+        As in `marginal_means`.
+    reference : dict, optional
+        For an attribute, the level or number to compare with. By default, the first.
+    at : dict, optional
+        For a numeric attribute, the values to report. By default, those tested or, past 12, the
+        medians of five bins.
+    step : dict, optional
+        For a numeric attribute, a change to make to each profile's own value instead.
+    common_support : bool
+        Whether to use only the profiles that the design allows with both levels. False
+        extrapolates the model to prohibited ones.
 
     Returns
     -------
@@ -83,88 +112,117 @@ def amce(
         Laid out like `marginal_means`. Reference levels are zero.
     """
     fitted = Fitted.open(idata)
-    study, steps = fitted.study, _all_steps(fitted.study)
-    names = _chosen(study, attributes)
-    check_dummies_grouped(study, names)
-    prohibited = prohibited_cells(study, steps)
-    questions, supports = zip(*(_swaps(study, n, steps, prohibited) for n in names), strict=True)
-    audience = choose_audience(fitted, respondents, by)
-    totals = _totals(fitted, audience, list(questions), min_repeats=1)
-    parts = np.split(totals, np.cumsum([family.slots for family in questions])[:-1], axis=-1)
-    effects = [_contrast(part, allowed) for part, allowed in zip(parts, supports, strict=True)]
-    labels = {name: steps[name].labels for name in names}
-    return _by_level(fitted, "amce", np.concatenate(effects, axis=-1), audience, labels)
+    study, survey = fitted.study, Survey.of(fitted.study, attributes, by, profiles)
+    shown = {name: study.profiles[name] for name in study.attributes}
+    check_dummies_grouped(study.coding.variables, shown, study.prohibited, survey.names)
+    survey.constraints.report(survey.names)
+    compared = comparisons(study.coding.variables, survey.steps, reference, at, step)
+    swaps = [_swaps(survey, name, compared[name], common_support, ties) for name in survey.names]
+    audience, parts = _totals(fitted, survey, respondents, [s[:2] for s in swaps], min_repeats=1)
+    effects, labels = [], {}
+    for name, part, (*_, support) in zip(survey.names, parts, swaps, strict=True):
+        own = compared[name]
+        # Each level is compared with the reference over the profiles that may take both.
+        both = support & support[:, [own.reference]]
+        level, base = (_ratio((p * both).sum(axis=-2)) for p in (part, part[..., [own.reference]]))
+        effect = level - base
+        effect[..., own.reference] = 0
+        effects.append(effect[..., own.reported])
+        labels[name] = [own.labels[index] for index in own.reported]
+    values = _correct(np.concatenate(effects, axis=-1), reliability, 0.0, survey)
+    return _result(fitted, "amce", values, audience, survey, labels)
 
 
-def _all_steps(study: Study) -> dict[str, Steps]:
-    return {n: steps_of(study.coding.variables[n], study.profiles[n]) for n in study.attributes}
+type _Asked = tuple[Questions, tuple[int, int]]
 
 
-def _chosen(study: Study, attributes: str | Sequence[str] | None) -> list[str]:
-    given = study.attributes if attributes is None else attributes
-    names = [given] if isinstance(given, str) else list(dict.fromkeys(given))
-    if not names or not set(names) <= set(study.attributes):
-        raise ValueError(f"attributes= must name some of {study.attributes}; got {names}.")
-    return names
-
-
-def _totals(
-    fitted: Fitted, audience: Audience, questions: list[Questions], min_repeats: int
-) -> np.ndarray:
-    study = fitted.study
-    x = study.coding.profile_matrix(study.profiles, int(study.task_size.sum()))
-    menu = make_menu(x, study.task_size, study.has_none, study.coding.none_row, questions)
-    return predict_totals(fitted, audience, menu, min_repeats)
+def _as_shown(survey: Survey, name: str, common_support: bool, ties: bool) -> _Asked:
+    """Ask for each profile's probability as it is, in a slot (stratum, counts or not, level)."""
+    own = survey.steps[name]
+    counts = np.ones(len(own.shown), dtype=bool)
+    if common_support:
+        counts &= survey.allowed(name).all(axis=1)
+    if not ties:
+        counts &= ~tied_levels(own, survey.study.task_of_profile)[np.arange(len(counts)), own.shown]
+    shape = (2, len(own.labels))
+    slot = np.ravel_multi_index((survey.stratum, counts, own.shown), (survey.strata, *shape))
+    each = np.arange(survey.strata * np.prod(shape))
+    return Questions(slot, each, each, len(each)), shape
 
 
 def _swaps(
-    study: Study, name: str, steps: dict[str, Steps], prohibited: dict[tuple[str, str], np.ndarray]
-) -> tuple[Questions, np.ndarray]:
-    """Ask for each profile's probability at each level of an attribute that it may take.
+    survey: Survey, name: str, compared: Comparison, common_support: bool, ties: bool
+) -> tuple[Questions, tuple[int, int], np.ndarray]:
+    """Ask for each profile's probability at each level, in a slot (stratum, support, level).
 
-    Also returns the distinct sets of allowed levels (set, level); each true entry has a slot.
+    Also returns the distinct supports: the sets of levels that a profile may take.
     """
-    coding, own = study.coding, steps[name]
-    allowed = np.ones((len(own.shown), len(own.labels)), dtype=bool)
-    for (other, constrained), cells in prohibited.items():
-        if constrained == name:
-            allowed &= ~cells[steps[other].shown]
+    study, own, coding = survey.study, survey.steps[name], survey.study.coding
+    values = compared.values + compared.relative * study.profiles[name][:, None]
+    nearest = own.locate(values)
+    allowed = np.take_along_axis(survey.allowed(name) | (not common_support), nearest, axis=1)
     support, first = combination_codes(list(allowed.T))
-    allowed = allowed[first]
-    slot_of = np.cumsum(allowed).reshape(allowed.shape) - 1
+    asked = allowed.copy()
+    if not ties:
+        asked &= ~np.take_along_axis(tied_levels(own, study.task_of_profile), nearest, axis=1)
 
     columns = [c for c in coding.coefs if name in coding.names(personal=False, columns=[c])]
     involved = [study.profiles[n] for n in coding.names(personal=False, columns=columns)]
-    context, example = combination_codes([support, *involved])
-    asked_in, level = np.nonzero(allowed[support[example]])
-    before = {n: values[example[asked_in]] for n, values in study.profiles.items()}
-    changes = coding.profile_matrix(before | {name: own.values[level]}, len(level))
-    changes -= coding.profile_matrix(before, len(level))
-    slot = slot_of[support[example[asked_in]], level]
-    return Questions(context, asked_in, slot, sparse.csr_array(changes)), allowed
+    context, example = combination_codes([survey.stratum, support, *involved, *asked.T])
+    asked_in, level = np.nonzero(asked[example])
+    row = example[asked_in]
+    before = {n: column[row] for n, column in study.profiles.items()}
+    changes = coding.profile_matrix(before | {name: values[row, level]}, len(row))
+    changes -= coding.profile_matrix(before, len(row))
+    shape = (survey.strata, len(first), len(compared.labels))
+    slot = np.ravel_multi_index((survey.stratum[row], support[row], level), shape)
+    questions = Questions(context, asked_in, slot, int(np.prod(shape)), sparse.csr_array(changes))
+    return questions, shape[1:], allowed[first]
 
 
-def _contrast(totals: np.ndarray, allowed: np.ndarray) -> np.ndarray:
-    """Subtract the reference level's answers, over the profiles that may take both levels."""
-    spread = np.zeros((*totals.shape[:-1], *allowed.shape))
-    spread[..., allowed] = totals
-    spread[0] -= spread[0][..., :1].copy()
-    return (spread * (allowed & allowed[:, :1])).sum(axis=-2)
+def _totals(
+    fitted: Fitted, survey: Survey, respondents: Respondents, asked: list[_Asked], min_repeats: int
+) -> tuple[Audience, list[np.ndarray]]:
+    """Return, for each attribute, totals with axes (2, chain, draw, group, stratum, ., level)."""
+    fitted = replace(fitted, study=survey.study)
+    audience = choose_audience(fitted, respondents, survey.by_people)
+    questions = [family for family, _ in asked]
+    totals = predict_totals(fitted, audience, make_menu(survey.study, questions), min_repeats)
+    parts = np.split(totals, np.cumsum([family.slots for family in questions])[:-1], axis=-1)
+    shapes = [(*totals.shape[:-1], survey.strata, *shape) for _, shape in asked]
+    return audience, [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
 
 
-def _by_level(
-    fitted: Fitted, name: str, totals: np.ndarray, audience: Audience, labels: dict[str, list[str]]
-) -> xr.DataArray:
-    attribute = [name for name, values in labels.items() for _ in values]
-    value = [value for values in labels.values() for value in values]
-    level = [f"{a}[{v}]" for a, v in zip(attribute, value, strict=True)]
+def _ratio(totals: np.ndarray) -> np.ndarray:
     answers, weights = totals
-    if (unseen := (weights == 0).any(axis=(0, 1, 2))).any():
-        warnings.warn(
-            f"No profile shown to these people supports {np.array(level)[unseen].tolist()}, so "
-            "the result is NaN there.",
-            stacklevel=3,
-        )
-    means = np.divide(answers, weights, out=np.full(answers.shape, np.nan), where=weights > 0)
-    result = fitted.label(name, means, audience.coords | {"level": level})
-    return result.assign_coords(attribute=("level", attribute), value=("level", value))
+    return np.divide(answers, weights, out=np.full(answers.shape, np.nan), where=weights > 0)
+
+
+def _correct(
+    values: np.ndarray, reliability: Reliability, null: float, survey: Survey
+) -> np.ndarray:
+    if reliability is None:
+        return values
+    study = survey.study
+    if not study.per_row and ((study.task_size != 2).any() or study.has_none.any()):
+        raise ValueError("reliability= corrects choices between two profiles, with no none option.")
+    agreement: Any
+    agreement, people = read_reliability(reliability)
+    if people:
+        # The rate's posterior under a flat prior, above the 0.5 that guessing gives.
+        rate = stats.beta(1 + agreement * people, 1 + (1 - agreement) * people)
+        uniform = np.random.default_rng(0).random((*values.shape[:2], 1, 1, 1))
+        agreement = rate.isf(uniform * rate.sf(0.5))
+    return corrected(values, agreement, null)
+
+
+def _result(
+    fitted: Fitted,
+    name: str,
+    values: np.ndarray,
+    audience: Audience,
+    survey: Survey,
+    labels: dict[str, list[str]],
+) -> xr.DataArray:
+    constrained = [name for name in survey.names if survey.constraints.partners(name)]
+    return by_level(fitted, name, values, audience.coords | survey.coords, labels, constrained)

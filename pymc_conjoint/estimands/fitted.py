@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 import xarray as xr
 
-from pymc_conjoint.design.study import Link, Study
-from pymc_conjoint.design.support import check_none_declared
+from pymc_conjoint.design.study import Sources, Study
+from pymc_conjoint.design.undeclared import check_none_declared
 
 
 @dataclass(frozen=True)
@@ -32,28 +32,24 @@ class Fitted:
     @classmethod
     def open(cls, idata: xr.DataTree) -> Self:
         """Read a fit, and refuse one on which predictions would be wrong."""
-        study, link = Study.from_fit(idata)
-        if link.unknown:
+        study, sources = Study.from_fit(idata)
+        if sources.unknown:
             raise ValueError(
-                f"This fit's model has {link.unknown}, so a result from the design alone would "
+                f"This fit's model has {sources.unknown}, so a result from the design alone would "
                 "be wrong. Compute it from idata.posterior with your own utility."
             )
         check_none_declared(study)
-        variables = _variables(idata, link)
+        variables = _variables(idata, sources)
         coefs = [column.label for column in study.coding.coefs]
-        slopes = variables[link.slopes]
-        if slopes.shape[2:] not in ((len(coefs),), (len(study.people), len(coefs))):
-            raise ValueError(
-                f"{link.slopes} has lost respondents or coefficients since the fit. Select only "
-                "chains and draws; use by= for subgroups."
-            )
-        population = {key: variables[name] for key, name in link.population.items()}
-        sd = population.get("sd")
-        random = [] if sd is None else sd[sd.dims[-1]].values.tolist()
+        covariates = [column.label for column in study.coding.covariates]
+        slopes = variables[sources.slopes]
+        population = {key: variables[name] for key, name in sources.population.items()}
+        random = sources.random
+        axes = {"mean": [coefs], "gamma": [covariates, coefs], "sd": [random], "corr": [random] * 2}
         return cls(
             study,
-            slopes,
-            {key: draws.values for key, draws in population.items()},
+            _in_order(slopes, [study.respondents, coefs][4 - slopes.ndim :]),
+            {key: _in_order(draws, axes[key]).values for key, draws in population.items()},
             np.array([coefs.index(label) for label in random], dtype=int),
         )
 
@@ -62,18 +58,49 @@ class Fitted:
         """Whether everyone has the same slopes."""
         return self.slopes.ndim == 3
 
+    def require_population(self) -> None:
+        """Refuse a fit that cannot say what a new person's slopes would be."""
+        if "mean" not in self.population:
+            raise ValueError(
+                "These slopes do not come from pc.hierarchy with this design, so the population "
+                "is unknown. Use the fitted respondents, with respondents='sample'."
+            )
+
+    def population_in(self, chain: int, draws: np.ndarray) -> dict[str, np.ndarray]:
+        """Return the population parameters in some draws of a chain."""
+        return {key: values[chain, draws] for key, values in self.population.items()}
+
     def label(self, name: str, values: np.ndarray, coords: dict[str, Any]) -> xr.DataArray:
         """Wrap an estimand's draws; ``coords`` has one entry for each axis after the first two."""
         samples = {dim: self.slopes[dim].values for dim in ("chain", "draw")}
         shape = [len(labels) for labels in (samples | coords).values()]
-        return xr.DataArray(values.reshape(shape), samples | coords, [*samples, *coords], name)
+        result = xr.DataArray(values.reshape(shape), samples | coords, [*samples, *coords], name)
+        # Unlike the name, this survives selection but not arithmetic, which may change the units.
+        result.encoding["estimand"] = name
+        return result
 
 
-def _variables(idata: xr.DataTree, link: Link) -> dict[Any, xr.DataArray]:
+def _in_order(draws: xr.DataArray, axes: list[list[Any]]) -> xr.DataArray:
+    """Put the last axes of a variable in the design's order, by their labels if they have any."""
+    for dim, wanted in zip(draws.dims[2:], axes, strict=True):
+        found = draws[dim].values.tolist()
+        if found == wanted:
+            continue
+        if set(wanted) <= set(found) and found != list(range(len(wanted))):
+            draws = draws.sel({dim: wanted})
+        elif len(found) != len(wanted):
+            raise ValueError(
+                f"{draws.name} has lost entries of {dim!r} since the fit. Select only chains and "
+                "draws; use by= for subgroups."
+            )
+    return draws
+
+
+def _variables(idata: xr.DataTree, sources: Sources) -> dict[Any, xr.DataArray]:
     if "posterior" not in idata.children:
         raise ValueError("This tree has no posterior group. Sample the model first.")
     posterior = idata["posterior"].to_dataset()
-    names = [link.slopes, *link.population.values()]
+    names = [sources.slopes, *sources.population.values()]
     if lacking := [name for name in names if name not in posterior]:
         raise ValueError(f"The posterior lacks {lacking}. Sample without leaving them out.")
     if not {"chain", "draw"} <= set(posterior.dims):

@@ -1,11 +1,15 @@
 """The compiled loop that averages choice probabilities over people, one posterior draw a lane."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numba
 import numpy as np
 
 from pymc_conjoint.families.compiling import entry_point, inner
 from pymc_conjoint.families.lanes import WIDTH, exp, load, maximum, store, zeros
+from pymc_conjoint.families.normal import normal_cdf
+
+CHOICE, LOGIT, PROBIT = range(3)
 
 
 class Sparse(NamedTuple):
@@ -34,6 +38,8 @@ class Menu(NamedTuple):
     changes : Sparse, (question, coef)
     slot : ndarray, (question,)
     slots : int
+    link : int
+        `CHOICE`, or `LOGIT` or `PROBIT` for options that are each accepted on their own.
     """
 
     task_start: np.ndarray
@@ -43,6 +49,7 @@ class Menu(NamedTuple):
     changes: Sparse
     slot: np.ndarray
     slots: int
+    link: int
 
 
 class Crowd(NamedTuple):
@@ -60,49 +67,62 @@ class Crowd(NamedTuple):
     repeats: np.ndarray
 
 
+class _Tally(NamedTuple):
+    """One person's sums and counts by slot, and the slots used: ``used[1 : 1 + used[0]]``."""
+
+    sums: np.ndarray
+    counts: np.ndarray
+    used: np.ndarray
+
+
+@numba.njit(inline="always")
+def _dot(matrix: Sparse, row: int, slopes: np.ndarray) -> Any:
+    total = zeros(slopes)
+    for entry in range(matrix.start[row], matrix.start[row + 1]):
+        total += matrix.value[entry] * load(slopes, (matrix.column[entry], 0))
+    return total
+
+
 @inner
-def _answer(
-    menu: Menu,
-    task: int,
-    slopes: np.ndarray,
-    odds: np.ndarray,
-    sums: np.ndarray,
-    counts: np.ndarray,
-) -> None:
-    options, changes, first = menu.options, menu.changes, menu.task_start[task]
+def _answer(menu: Menu, task: int, slopes: np.ndarray, work: np.ndarray, tally: _Tally) -> None:
+    changes, first, (sums, counts, used) = menu.changes, menu.task_start[task], tally
     size = menu.task_start[task + 1] - first
     largest = zeros(slopes) - np.inf
     for option in range(size):
-        utility = zeros(slopes)
-        for entry in range(options.start[first + option], options.start[first + option + 1]):
-            utility += options.value[entry] * load(slopes, (options.column[entry], 0))
-        store(odds, (0, option, 0), utility)
+        utility = _dot(menu.options, first + option, slopes)
+        store(work, (0, option, 0), utility)
         largest = maximum(largest, utility)
     # Rivals' odds are summed from both sides: subtracting from the total would lose small ones.
     before, after = zeros(slopes), zeros(slopes)
     for option in range(size - 1, -1, -1):
-        store(odds, (1, option, 0), after)
-        own = exp(load(odds, (0, option, 0)) - largest)
-        store(odds, (0, option, 0), own)
+        own = exp(load(work, (0, option, 0)) - largest)
+        store(work, (1, option, 0), own)
+        store(work, (2, option, 0), after)
         after += own
     for option in range(size):
-        own, rivals = load(odds, (0, option, 0)), before + load(odds, (1, option, 0))
+        utility, own = load(work, (0, option, 0)), load(work, (1, option, 0))
+        rivals = before + load(work, (2, option, 0))
         before += own
-        unchanged = own / after
+        if menu.link == LOGIT:
+            own, rivals = exp(0.5 * utility), exp(-0.5 * utility)
+        unchanged = normal_cdf(utility) if menu.link == PROBIT else own / (own + rivals)
         for index in range(menu.contexts.shape[1]):
             context = menu.contexts[first + option, index]
             if context < 0:
                 continue
             for question in range(menu.context_start[context], menu.context_start[context + 1]):
-                probability = unchanged
-                if changes.start[question + 1] > changes.start[question]:
-                    shift = zeros(slopes)
-                    for entry in range(changes.start[question], changes.start[question + 1]):
-                        shift += changes.value[entry] * load(slopes, (changes.column[entry], 0))
-                    changed = own * exp(shift)
+                if changes.start[question + 1] == changes.start[question]:
+                    probability = unchanged
+                elif menu.link == PROBIT:
+                    probability = normal_cdf(utility + _dot(changes, question, slopes))
+                else:
+                    changed = own * exp(_dot(changes, question, slopes))
                     probability = changed / (changed + rivals)
                 slot = menu.slot[question]
                 store(sums, (slot, 0), load(sums, (slot, 0)) + probability)
+                if counts[slot] == 0:
+                    used[0] += 1
+                    used[used[0]] = slot
                 counts[slot] += 1
 
 
@@ -133,9 +153,10 @@ def accumulate(
     totals : ndarray, (2, group, slot, lane)
     """
     coefs = centres.shape[1]
-    odds = np.empty((2, np.diff(menu.task_start).max(), WIDTH))
+    work = np.empty((3, np.diff(menu.task_start).max(), WIDTH))
     noise, slopes = np.zeros((coefs, WIDTH)), np.empty((coefs, WIDTH))
     sums, counts = np.zeros((menu.slots, WIDTH)), np.zeros(menu.slots)
+    tally = _Tally(sums, counts, np.zeros(menu.slots + 1, np.int64))
     mirrors, point = (2 if len(random) else 1), 0
     for person in range(len(centres)):
         stride = crowd.stride[person]
@@ -153,11 +174,12 @@ def accumulate(
                     store(slopes, (coef, 0), crowd.multiplier[person, coef] * slope)
                 first = crowd.first_task[person] + pair % stride
                 for task in range(first, crowd.last_task[person] + 1, stride):
-                    _answer(menu, task, slopes, odds, sums, counts)
+                    _answer(menu, task, slopes, work, tally)
         weight = load(weights, (person, 0)) / (mirrors * crowd.repeats[person])
-        for slot in range(menu.slots):
+        for slot in tally.used[1 : 1 + tally.used[0]]:
             answers, seen = (0, crowd.group[person], slot, 0), (1, crowd.group[person], slot, 0)
             store(totals, answers, load(totals, answers) + weight * load(sums, (slot, 0)))
             store(totals, seen, load(totals, seen) + weight * counts[slot])
             store(sums, (slot, 0), 0.0)
             counts[slot] = 0
+        tally.used[0] = 0

@@ -10,9 +10,10 @@ from scipy import sparse
 from scipy.special import ndtri
 from scipy.stats import qmc
 
+from pymc_conjoint.design.study import Study
 from pymc_conjoint.estimands.audience import Audience
 from pymc_conjoint.estimands.fitted import Fitted
-from pymc_conjoint.estimands.kernel import Crowd, Menu, Sparse, accumulate
+from pymc_conjoint.estimands.kernel import CHOICE, LOGIT, PROBIT, Crowd, Menu, Sparse, accumulate
 from pymc_conjoint.families.lanes import WIDTH
 
 #: Each draw simulates this many pairs of people for each respondent, and at least so many a group.
@@ -30,6 +31,7 @@ class Questions:
         Profiles with the same context get the same questions.
     asked_in, slot : ndarray, (question,)
         The context of each question, and where its answer goes.
+    slots : int
     changes : sparse array, (question, coef), optional
         What each question adds to the profile's coded row.
     """
@@ -37,26 +39,21 @@ class Questions:
     context: np.ndarray
     asked_in: np.ndarray
     slot: np.ndarray
+    slots: int
     changes: sparse.csr_array | None = None
-
-    @property
-    def slots(self) -> int:
-        """The number of slots."""
-        return int(self.slot.max()) + 1
 
 
 def _compressed(matrix: sparse.csr_array) -> Sparse:
     return Sparse(matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64), matrix.data)
 
 
-def make_menu(
-    x: np.ndarray,
-    task_size: np.ndarray,
-    has_none: np.ndarray,
-    none_row: np.ndarray,
-    questions: list[Questions],
-) -> Menu:
-    """Lay out profiles ``x``, in task order, with a none option in the tasks that have one."""
+def make_menu(study: Study, questions: list[Questions]) -> Menu:
+    """Lay out a study's profiles, with a none option in the tasks that have one.
+
+    Questions may have a context for the none option, after those of the profiles.
+    """
+    task_size, has_none, none_row = study.task_size, study.has_none, study.coding.none_row
+    x = study.coding.profile_matrix(study.profiles, int(task_size.sum()))
     task_start = np.concatenate([[0], np.cumsum(task_size + has_none)])
     source = np.insert(np.arange(len(x)), np.cumsum(task_size)[has_none > 0], len(x))
     options = sparse.vstack([sparse.csr_array(x), sparse.csr_array(none_row[None])], format="csr")
@@ -64,12 +61,12 @@ def make_menu(
     asked_in, slot, changes = [], [], []
     first_context = first_slot = 0
     for column, family in enumerate(questions):
-        contexts[:-1, column] = family.context + first_context
+        contexts[: len(family.context), column] = family.context + first_context
         asked_in.append(family.asked_in + first_context)
         slot.append(family.slot + first_slot)
         unchanged = sparse.csr_array((len(family.slot), x.shape[1]))
         changes.append(unchanged if family.changes is None else family.changes)
-        first_context += int(max(family.context.max(), family.asked_in.max())) + 1
+        first_context += int(max(family.context.max(), family.asked_in.max(initial=0))) + 1
         first_slot += family.slots
     context_of = np.concatenate(asked_in)
     order = np.argsort(context_of, kind="stable")
@@ -81,6 +78,7 @@ def make_menu(
         changes=_compressed(sparse.vstack(changes, format="csr")[order]),
         slot=np.concatenate(slot)[order],
         slots=first_slot,
+        link={"logit": LOGIT, "probit": PROBIT}[study.link] if study.per_row else CHOICE,
     )
 
 
@@ -91,7 +89,6 @@ def predict_totals(fitted: Fitted, audience: Audience, menu: Menu, min_repeats: 
     ----------
     fitted : Fitted
     audience : Audience
-        Fitted respondents answer their own tasks; anyone else answers all of the menu's.
     menu : Menu
     min_repeats : int
         The fewest pairs of simulated people who answer each task.
@@ -101,7 +98,7 @@ def predict_totals(fitted: Fitted, audience: Audience, menu: Menu, min_repeats: 
     ndarray, (2, chain, draw, group, slot)
         The weighted sums of the answers, and of the weights.
     """
-    crowd = _crowd(fitted, audience, len(menu.task_start) - 1, min_repeats)
+    crowd = _crowd(audience, len(menu.task_start) - 1, min_repeats)
     chains, draws = fitted.slopes.shape[:2]
     result = np.empty((2, chains, draws, audience.groups, menu.slots))
     random = fitted.random if audience.slopes == "new" else fitted.random[:0]
@@ -114,17 +111,13 @@ def predict_totals(fitted: Fitted, audience: Audience, menu: Menu, min_repeats: 
         count = min(WIDTH, draws - start)
         lanes = np.minimum(np.arange(WIDTH), count - 1)
         span = (chain, slice(start, start + count))
-        population = {key: values[span][lanes] for key, values in fitted.population.items()}
-        if audience.slopes == "own":
-            centres = np.moveaxis(fitted.slopes[span].values[lanes], 0, -1)
-        else:
-            centres = _mean_slopes(population, audience.z)
+        population = fitted.population_in(chain, start + lanes)
         totals = np.zeros((2, audience.groups, menu.slots, WIDTH))
         accumulate(
             menu,
             crowd,
-            np.ascontiguousarray(centres, dtype=float),
-            _weights(audience, rng),
+            np.ascontiguousarray(audience.centres(fitted, chain, start + lanes), dtype=float),
+            audience.draw_weights(WIDTH, rng),
             random,
             _factor(population, len(random), rng),
             np.ascontiguousarray(points[:, rng.permutation(len(random))]),
@@ -138,11 +131,11 @@ def predict_totals(fitted: Fitted, audience: Audience, menu: Menu, min_repeats: 
     return result
 
 
-def _crowd(fitted: Fitted, audience: Audience, tasks: int, min_repeats: int) -> Crowd:
+def _crowd(audience: Audience, tasks: int, min_repeats: int) -> Crowd:
     people = len(audience.group)
     seen, first = np.full(people, tasks), np.zeros(people, dtype=np.int64)
-    if audience.fitted:
-        seen = np.bincount(fitted.study.respondent_index)
+    if audience.tasks is not None:
+        seen = audience.tasks
         first = np.cumsum(seen) - seen
     stride = repeats = np.ones(people, dtype=np.int64)
     if audience.slopes == "new":
@@ -164,13 +157,6 @@ def _normal_points(size: int) -> np.ndarray:
     return ndtri(qmc.Sobol(size, rng=0).random_base2(_POINTS_LOG2) + 2.0**-32)
 
 
-def _mean_slopes(population: dict[str, np.ndarray], z: np.ndarray) -> np.ndarray:
-    centres = np.repeat(population["mean"].T[None], len(z), axis=0)
-    if "gamma" in population:
-        centres += np.einsum("ic,cpl->ipl", z, np.moveaxis(population["gamma"], 0, -1).copy())
-    return centres
-
-
 def _factor(population: dict[str, np.ndarray], size: int, rng: np.random.Generator) -> np.ndarray:
     if not size:
         return np.zeros((0, 0, WIDTH))
@@ -183,14 +169,3 @@ def _factor(population: dict[str, np.ndarray], size: int, rng: np.random.Generat
     # Random signs keep draws from sharing their simulation error.
     factor = population["sd"][:, :, None] * root * rng.choice([-1.0, 1.0], (WIDTH, 1, size))
     return np.ascontiguousarray(np.moveaxis(factor, 0, -1))
-
-
-def _weights(audience: Audience, rng: np.random.Generator) -> np.ndarray:
-    weight = np.repeat(audience.weight[:, None], WIDTH, axis=1)
-    if (stratum := audience.stratum) is None:
-        return weight
-    total = np.bincount(stratum, audience.weight)
-    squares = np.bincount(stratum, audience.weight**2 / audience.size)
-    # The Bayesian bootstrap of a stratum: a sum of exponentials, one for each effective member.
-    members = np.divide(total**2, squares, out=np.ones(len(total)), where=squares > 0)[:, None]
-    return weight * (rng.gamma(members, size=(len(members), WIDTH)) / members)[stratum]

@@ -2,15 +2,17 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from pymc_conjoint.design.groups import By, bins_by_column
 from pymc_conjoint.design.study import Study
 from pymc_conjoint.design.tasks import matches
-from pymc_conjoint.estimands.audience import By, Respondents, choose_audience, plain_labels
+from pymc_conjoint.estimands.audience import Respondents, choose_audience, plain_labels
 from pymc_conjoint.estimands.fitted import Fitted
 from pymc_conjoint.estimands.prediction import Questions, make_menu, predict_totals
 
@@ -49,18 +51,23 @@ def shares(
     """
     fitted = Fitted.open(idata)
     study, coding = fitted.study, fitted.study.coding
+    if study.per_row:
+        raise ValueError("Shares need choices between options. For this family, use pc.predict.")
+    if from_tasks := [name for name in bins_by_column(by) if name in study.profiles]:
+        raise ValueError(f"The model reads {from_tasks} from the products, so by= cannot set it.")
     table, names = _read_products(study, products)
-    x = coding.profile_matrix(coding.read(table, "the products", personal=False), len(table))
     if none and not study.has_none.any():
         raise ValueError("none=True needs a fit of tasks that had a none option.")
-    if study.has_none.any() if none is None else none:
-        x = np.vstack([x, coding.none_row])
+    if none := bool(study.has_none.any() if none is None else none):
         names = plain_labels(pd.Index([*names, "none"]), "products and the none option")
-    audience = choose_audience(fitted, respondents, by).merged()
-    each = np.arange(len(x))
-    menu = make_menu(
-        x, np.array([len(x)]), np.array([0]), coding.none_row, [Questions(each, each, each)]
+    market = replace(
+        study,
+        profiles=coding.read(table, "the products", personal=False),
+        task_size=np.array([len(table)]),
+        has_none=np.array([none]),
     )
+    audience, each = choose_audience(fitted, respondents, by).merged(), np.arange(len(names))
+    menu = make_menu(market, [Questions(each, each, each, len(each))])
     answers, weights = predict_totals(fitted, audience, menu, min_repeats=1)
     return fitted.label("share", answers / weights, audience.coords | {"product": names})
 
@@ -68,11 +75,15 @@ def shares(
 def _read_products(study: Study, products: Products) -> tuple[pd.DataFrame, list[Any]]:
     if isinstance(products, Mapping) and all(isinstance(p, Mapping) for p in products.values()):
         table = pd.DataFrame(list(products.values()), index=list(products))
+    elif isinstance(products, Mapping) and not any(
+        map(pd.api.types.is_list_like, products.values())
+    ):
+        table = pd.DataFrame([products])
     else:
         table = pd.DataFrame(products)
     if not len(table):
         raise ValueError("The market is empty. Give at least one product.")
-    rule = study.none
+    rule = study.keys.none
     if isinstance(rule, dict) and set(rule) <= set(table) and matches(table, rule, "").any():
         raise ValueError(f"A product matches none={rule}. Remove it: the none option is added.")
     if ignored := [

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from pymc_conjoint.families import get_family
+from pymc_conjoint.families.choice import Choice
 
 _ATTRIBUTES = {
     "brand": ["Aster", "Birch", "Cedar"],
@@ -67,7 +67,7 @@ def simulate_study(
     offsets = rng.standard_normal((respondents, len(_TRUTH))) @ np.linalg.cholesky(correlation).T
     mean, shift, sd = _TRUTH.to_numpy().T
     slopes = mean + np.outer(commuter, shift) + sd * offsets
-    chosen = get_family("choice").draw((x * slopes[person]).sum(axis=1).reshape(shape), rng)
+    chosen = Choice().draw((x * slopes[person]).sum(axis=1).reshape(shape), rng)
     table["choice"] = (chosen[person, task] == option).astype(int)
     table.attrs["truth"] = _TRUTH.to_dict()
     return table

@@ -1,33 +1,16 @@
-"""The pick-one response: reading it, checking it and drawing it."""
+"""The pick-one response: its checks, likelihood and draws."""
 
 from collections.abc import Callable
 
 import numpy as np
-import pandas as pd
 
-_FLAGS = {"1": 1.0, "1.0": 1.0, "true": 1.0, "yes": 1.0}
-_FLAGS |= {"0": 0.0, "0.0": 0.0, "false": 0.0, "no": 0.0, "": np.nan}
+from pymc_conjoint.families.base import Family
 
 
-def read_flags(column: pd.Series) -> np.ndarray:
-    """Read a 0/1, boolean or yes/no column as floats, with NaN where it is missing."""
-    codes, distinct = pd.factorize(column)
-    words = [str(value).strip().lower() for value in distinct]
-    for value, word in zip(distinct.tolist(), words, strict=True):
-        if word not in _FLAGS:
-            raise ValueError(
-                f"Column {column.name!r} holds {value!r}, but must be 0/1, True/False or yes/no "
-                "on every row. If it numbers an option, compare it with each row's own number."
-            )
-    return np.array([*(_FLAGS[word] for word in words), np.nan])[codes]
-
-
-class Choice:
+class Choice(Family):
     """One option picked from each task."""
 
-    def read(self, column: pd.Series) -> np.ndarray:
-        """Return 1 for a chosen row, 0 for the others and NaN for a missing answer."""
-        return read_flags(column)
+    name, link, likelihood, per_row = "choice", "logit", "conditional_logit", False
 
     def check(
         self,
@@ -36,22 +19,9 @@ class Choice:
         task: np.ndarray,
         describe: Callable[[int], str],
     ) -> None:
-        """Refuse answers that no respondent could have given.
-
-        Parameters
-        ----------
-        response, available, task : ndarray
-            For each row: what `read` returned, whether it was on offer, and its task's number.
-        describe : callable
-            Names the task of a row, for messages.
-        """
-        chosen = response == 1
-        if (impossible := chosen & ~available).any():
-            raise ValueError(
-                f"The option chosen in {describe(int(impossible.argmax()))} is marked "
-                "unavailable. Correct the availability column or the choice."
-            )
-        picks = np.bincount(task, chosen)[task]
+        """Refuse an unavailable choice, or several in one task."""
+        super().check(response, available, task, describe)
+        picks = np.bincount(task, response == 1)[task]
         if (picks > 1).any():
             row = int((picks > 1).argmax())
             raise ValueError(
@@ -59,6 +29,33 @@ class Choice:
                 "choice. Correct the rows or, if task numbers restart for each person, name the "
                 "person's column with respondent=."
             )
+
+    def as_choices(self, x: np.ndarray, available: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return X and availability as they are."""
+        return x, available
+
+    def derivatives(
+        self,
+        x: np.ndarray,
+        available: np.ndarray,
+        observed: np.ndarray,
+        weight: np.ndarray,
+        slopes: np.ndarray,
+    ) -> tuple[float, np.ndarray, np.ndarray]:
+        """Return the weighted log-likelihood, each task's score, and the information matrix."""
+        # Differences from the chosen option avoid cancellation in columns far from zero.
+        rivals = x - x[np.arange(len(x)), observed][:, None]
+        rows = rivals.reshape(-1, len(slopes))
+        # Options go first, since NumPy reduces a short last axis slowly.
+        utility = np.where(available, (rows @ slopes).reshape(available.shape), -np.inf).T.copy()
+        largest = utility.max(axis=0)
+        odds = np.exp(utility - largest)
+        total = odds.sum(axis=0)
+        probability = (odds / total).T
+        mean = (probability[:, None] @ rivals)[:, 0]
+        score = -weight[:, None] * mean
+        information = (rows.T * (weight[:, None] * probability).ravel()) @ rows + score.T @ mean
+        return -weight @ (largest + np.log(total)), score, information
 
     def draw(self, utility: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Draw the position of the chosen option along the last axis of ``utility``."""

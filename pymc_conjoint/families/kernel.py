@@ -11,6 +11,7 @@ import numpy as np
 
 from pymc_conjoint.families.compiling import inner
 from pymc_conjoint.families.lanes import WIDTH, aligned_zeros, exp, load, log, maximum, store, zeros
+from pymc_conjoint.families.normal import log_normal_cdf
 
 #: Rows are handled this many at a time, to reuse what is loaded.
 _UNROLL = 4
@@ -32,6 +33,8 @@ class Panel(NamedTuple):
         Where each block's tasks and rows start.
     longest : int
         The most rows in a block.
+    probit : bool
+        Whether tasks are pairs whose difference in utility has normal, not logistic, noise.
     """
 
     x: np.ndarray
@@ -41,6 +44,7 @@ class Panel(NamedTuple):
     block_tasks: np.ndarray
     block_rows: np.ndarray
     longest: int
+    probit: bool
 
 
 def _starts(sizes: np.ndarray) -> np.ndarray:
@@ -66,6 +70,7 @@ def pack_panel(
     observed: np.ndarray,
     person: np.ndarray,
     weight: np.ndarray,
+    probit: bool = False,
 ) -> tuple[Panel, np.ndarray]:
     """Lay out padded tasks for the kernel; also return the lane that each person got.
 
@@ -99,6 +104,7 @@ def pack_panel(
         block_tasks=block_tasks,
         block_rows=block_rows,
         longest=int(rows_in_block.max()),
+        probit=probit,
     )
     panel.x[row, :, lane[task]] = differences
     panel.absent[:] = -1e30
@@ -135,6 +141,14 @@ def log_likelihood(
         total = zeros(value)
         for task in range(panel.block_tasks[block], panel.block_tasks[block + 1]):
             rows = range(task_rows[task, 0] - start, task_rows[task, 1] - start)
+            weight = load(weights, (task, 0))
+            if panel.probit:
+                first = task_rows[task, 0] - start
+                # The bound keeps the square of a padded row finite.
+                logp, slope = log_normal_cdf(0.0 - maximum(load(work, (first, 0)), -1e6))
+                total += weight * logp
+                store(work, (first, 0), weight * slope)
+                continue
             # Subtracting the largest utility keeps this exact however extreme they are.
             largest = zeros(work)
             for row in rows:
@@ -144,7 +158,6 @@ def log_likelihood(
                 odds = exp(load(work, (row, 0)) - largest)
                 store(work, (row, 0), odds)
                 normaliser += odds
-            weight = load(weights, (task, 0))
             total -= weight * (largest + log(normaliser))
             weight /= normaliser
             for row in rows:

@@ -119,6 +119,18 @@ def _bound(builder: Any, comparison: str, value: Any, limit: Any) -> Any:
 maximum = _binary(lambda builder, a, b: _bound(builder, ">", a, b))
 
 
+@intrinsic
+def where_positive(typing: Any, test: Any, then: Any, otherwise: Any) -> Any:
+    """Take each lane from ``then`` where ``test`` is positive, and else from ``otherwise``."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pairs = zip(args[1:], (then, otherwise), strict=True)
+        positive = builder.fcmp_ordered(">", args[0], args[0].type(None))
+        return builder.select(positive, *(_as_lanes(context, builder, *p, test) for p in pairs))
+
+    return test(test, then, otherwise), generate
+
+
 def _polynomial(builder: Any, x: Any, coefficients: list[float]) -> Any:
     total = x.type([coefficients[-1]] * WIDTH)
     for coefficient in coefficients[-2::-1]:

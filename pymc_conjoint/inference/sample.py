@@ -1,5 +1,6 @@
 """`sample`: choosing a sampler for a model, running it, and checking what it returns."""
 
+import inspect
 import logging
 import os
 from collections.abc import Sequence
@@ -140,7 +141,10 @@ def _sample_structured(
     common: dict[str, Any],
     kwargs: dict[str, Any],
 ) -> tuple[xr.DataTree, Diagnosis | None]:
-    options = {k: v for k, v in kwargs.items() if k not in _IDLE_OPTIONS and v is not None}
+    defaults = {name: p.default for name, p in inspect.signature(pm.sample).parameters.items()}
+    options = {
+        k: v for k, v in kwargs.items() if k not in _IDLE_OPTIONS and v is not defaults.get(k)
+    }
     if others := sorted(options.keys() - {"target_accept", "initvals"}):
         raise NotApplicable(f"{others} are options of NUTS")
     target = read_target(model)

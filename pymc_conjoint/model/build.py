@@ -7,6 +7,7 @@ import numpy as np
 import pymc as pm
 
 from pymc_conjoint.design.design import Design
+from pymc_conjoint.model.binary import BinaryResponse
 from pymc_conjoint.model.distributions import ConditionalLogit
 from pymc_conjoint.model.hierarchy import hierarchy
 
@@ -14,7 +15,7 @@ from pymc_conjoint.model.hierarchy import hierarchy
 def build_model(
     design: Design, *, priors: Mapping[str, Any] | None = None, correlated: bool = True
 ) -> pm.Model:
-    """Return the ordinary PyMC model of a design: a `hierarchy` and a `ConditionalLogit`.
+    """Return the ordinary PyMC model of a design: a `hierarchy` and its family's distribution.
 
     Parameters
     ----------
@@ -30,18 +31,16 @@ def build_model(
     task, prefix = design.task_dim, design.prefix
     with pm.Model(coords=design.coords, model=None) as model:
         utility = design.utility(hierarchy("beta", design, priors=priors, correlated=correlated))
-        dims = (task, design.alternative_dim)
-        available = pm.Data(f"{prefix}available", design.available, dims=dims)
-        observed = pm.Data(f"{prefix}observed", design.observed, dims=task)
         name = design.response.replace("/", "_")
-        ConditionalLogit(
-            f"{name}_" if name in model.named_vars or name in model.coords else name,
-            utility,
-            available=available,
-            weights=_task_weights(design),
-            observed=observed,
-            dims=task,
-        )
+        name = f"{name}_" if name in model.named_vars or name in model.coords else name
+        observed = pm.Data(f"{prefix}observed", design.observed, dims=task)
+        common = {"weights": _task_weights(design), "observed": observed, "dims": task}
+        if design.family.per_row:
+            BinaryResponse(name, utility, link=design.family.link, **common)
+        else:
+            dims = (task, design.alternative_dim)
+            available = pm.Data(f"{prefix}available", design.available, dims=dims)
+            ConditionalLogit(name, utility, available=available, **common)
     return model
 
 

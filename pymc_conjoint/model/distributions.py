@@ -11,7 +11,8 @@ from pymc.pytensorf import normalize_rng_param
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.utils import normalize_size_param
 
-from pymc_conjoint.design.graph import LIKELIHOOD, fixed_value
+from pymc_conjoint.design.graph import fixed_value, utility_tags
+from pymc_conjoint.families import get_family
 
 
 def _on_offer(utility: TensorVariable, available: TensorVariable) -> TensorVariable:
@@ -21,7 +22,7 @@ def _on_offer(utility: TensorVariable, available: TensorVariable) -> TensorVaria
 class ConditionalLogitRV(SymbolicRandomVariable):
     """The random variable behind `ConditionalLogit`."""
 
-    name = LIKELIHOOD
+    name = get_family("choice").likelihood
     extended_signature = "[rng],[size],(a),(a),()->[rng],()"
     _print_name = ("ConditionalLogit", "\\operatorname{ConditionalLogit}")
 
@@ -89,7 +90,12 @@ class ConditionalLogit(Discrete):
         if utility.ndim == 0:
             raise ValueError("utility needs a last axis with one entry for each option.")
         if available is None:
-            available = pt.ones(utility.shape[-1:], dtype=bool)
+            if not all(tag.design.available.all() for tag in utility_tags(utility)):
+                raise ValueError(
+                    "This design's tasks are padded or have unavailable options, which would "
+                    "count as real ones. Pass available=design.available."
+                )
+            available = np.ones(1, dtype=bool)
         return super().dist([utility, available, weights], **kwargs)
 
     def support_point(rv: Any, size: Any, utility: Any, available: Any, weights: Any) -> Any:

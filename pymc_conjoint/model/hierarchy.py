@@ -5,13 +5,14 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
 from pymc_conjoint.design.design import Design
 from pymc_conjoint.model.correlation import Bartlett
-from pymc_conjoint.model.priors import ETA, Piece, check_priors, population_parameter
+from pymc_conjoint.model.priors import ETA, Piece, check_priors, mean_prior, population_parameter
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Layout:
     coefs: list[tuple[str, str]]
     covariates: list[tuple[str, str]]
     coef_scale: np.ndarray
+    coef_reach: np.ndarray
     covariate_scale: np.ndarray
     blocks: np.ndarray
     shifts: np.ndarray
@@ -38,6 +40,7 @@ class Layout:
             coefs=[(column.label, column.term) for column in coding.coefs],
             covariates=[(column.label, column.term) for column in coding.covariates],
             coef_scale=np.array([column.scale for column in coding.coefs]),
+            coef_reach=np.array([column.reach for column in coding.coefs]),
             covariate_scale=np.array([column.scale for column in coding.covariates]),
             blocks=design.structure.blocks,
             shifts=design.structure.shifts,
@@ -58,6 +61,8 @@ class Hierarchy:
     ----------
     layout : Layout
     design : Design or None
+    respondents : list
+        The labels of the slopes' rows.
     eta : float
     population : dict
         The names of the ``mean``, ``gamma``, ``sd`` and ``corr`` that the model has.
@@ -71,6 +76,7 @@ class Hierarchy:
 
     layout: Layout
     design: Design | None
+    respondents: list[Any]
     eta: float
     population: dict[str, str] = field(default_factory=dict)
     pieces: dict[str, list[Piece]] = field(default_factory=dict)
@@ -89,8 +95,28 @@ class Hierarchy:
 
     def describes(self, design: Design) -> bool:
         """Tell whether the population parameters say how to draw a new person of ``design``."""
-        same_z = np.array_equal(self.layout.z, design.Z)
+        same_z = np.array_equal(self.layout.z, design.Z) or not (
+            self.layout.z.size or design.Z.size
+        )
         return same_z and [label for label, _ in self.layout.coefs] == design.coefs
+
+    def rows_for(self, design: Design) -> np.ndarray:
+        """Return the row of slopes for each task of a design, matching people by their labels."""
+        coefs = [label for label, _ in self.layout.coefs]
+        if self.design is not None and coefs != design.coefs:
+            raise ValueError(
+                f"The slopes are for {coefs}, but this design has {design.coefs}. Give both "
+                "designs the same formula and levels=."
+            )
+        if self.design in (None, design) or not self.auxiliary:
+            return design.respondent_index
+        rows = pd.Index(self.respondents).get_indexer(design.respondents)
+        if (rows < 0).any():
+            raise ValueError(
+                f"The slopes have no row for respondent {design.respondents[rows.argmin()]!r}. "
+                "Build the hierarchy from the design that has everyone."
+            )
+        return rows[design.respondent_index]
 
 
 def hierarchy(
@@ -125,6 +151,7 @@ def hierarchy(
         Replaces the priors of ``"mean"`` and ``"gamma"`` (Normal(0, 3)), ``"sd"``
         (HalfNormal(2)) or the LKJ shape ``"eta"`` (2). Give a distribution such as
         ``pm.Normal.dist(0, 1)``, or a dict of them by coefficient or term, in the user's units.
+        ``"intercept"`` replaces the prior of an intercept's mean alone.
     dims : (str, str)
         The model's dims for respondents and coefficients.
     Z : array_like or DataFrame, (respondent, covariate), optional
@@ -156,7 +183,9 @@ def hierarchy(
     priors = priors or {}
     has = {"mean": True, "gamma": layout.shifts.any(), "sd": layout.random.size}
     check_priors(priors, [key for key, present in has.items() if present])
-    record = Hierarchy(layout, design, float(priors.get("eta", ETA)))
+    record = Hierarchy(
+        layout, design, list(model.coords.get(dims[0], ())), float(priors.get("eta", ETA))
+    )
     slopes = _Builder(model, name, dims, record, priors).slopes(correlated)
     slopes.tag.conjoint_hierarchy = record
     return slopes
@@ -192,7 +221,9 @@ class _Builder:
 
     def slopes(self, correlated: bool) -> TensorVariable:
         layout = self.layout
-        centre = self._parameter("mean", self.dims[1:], layout.coef_scale, layout.coefs)
+        centre = self._parameter(
+            "mean", self.dims[1:], layout.coef_scale / layout.coef_reach, layout.coefs
+        )
         if layout.shifts.any():
             centre = centre + self._shift()
         if layout.random.size:
@@ -208,7 +239,7 @@ class _Builder:
         variable, self.record.pieces[key] = population_parameter(
             f"{self.name}_{key}",
             key,
-            self.priors.get(key),
+            mean_prior(self.priors) if key == "mean" else self.priors.get(key),
             dims=dims,
             scale=scale,
             names=names,
@@ -274,6 +305,7 @@ def _plain_layout(
         coefs=[(coef, coef) for coef in coefs],
         covariates=[(label, label) for label in labels],
         coef_scale=np.ones(len(coefs)),
+        coef_reach=np.ones(len(coefs)),
         covariate_scale=np.ones(len(labels)),
         blocks=np.array([0 if coef in random else -1 for coef in coefs]),
         shifts=np.array(shifted, dtype=bool).reshape(len(labels), len(coefs)),

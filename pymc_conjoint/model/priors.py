@@ -13,10 +13,12 @@ from pymc.distributions.transforms import _default_transform
 from pymc.logprob.transforms import LogTransform, Transform
 from pytensor.tensor import TensorVariable
 
+from pymc_conjoint.design.coding import INTERCEPT
+
 MEAN_SCALE = 3.0
 SD_SCALE = 2.0
 ETA = 2.0
-_KEYS = ("mean", "gamma", "sd", "eta")
+_KEYS = ("mean", "gamma", "sd", "eta", "intercept")
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,17 @@ def check_priors(priors: Mapping[str, Any], used: Sequence[str]) -> None:
             raise ValueError(f"priors[{key!r}] names {list(prior)}, but the model has no {key}.")
 
 
+def mean_prior(priors: Mapping[str, Any]) -> Any:
+    """Fold the intercept's prior into that of the means; the key None stands for the rest."""
+    prior = priors.get("mean")
+    if "intercept" not in priors:
+        return prior
+    return {
+        INTERCEPT: priors["intercept"],
+        **(prior if isinstance(prior, Mapping) else {None: prior}),
+    }
+
+
 def population_parameter(
     name: str,
     key: str,
@@ -139,7 +152,7 @@ def _group_entries(
     if not isinstance(prior, Mapping):
         return [(prior, positions)]
     known = list(dict.fromkeys(name for position in positions for name in names[position]))
-    if unknown := [name for name in prior if name not in known]:
+    if unknown := [name for name in prior if name not in [*known, None]]:
         raise ValueError(f"priors[{key!r}] names {unknown}, not in the model. Use {known}.")
     groups: dict[Any, list[int]] = {}
     for position in positions:

@@ -1,131 +1,231 @@
-"""Draws as a picture: bars for shares, and a forest for everything else."""
+"""Estimates as a picture: forests, bars and densities."""
 
 import textwrap
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal
 
-import arviz as az
 import numpy as np
+import pandas as pd
 import xarray as xr
+from scipy.stats import gaussian_kde
 
-from pymc_conjoint.report.summary import SAMPLE_DIMS, interval_options, labelled_draws, summary
+from pymc_conjoint.report.marks import Marks, read_marks
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_AXIS_LABELS = {
-    "share": "Share of preference (%)",
-    "marginal_mean": "Marginal mean (% chosen)",
-    "amce": "Change in probability of choice (percentage points)",
+type Plottable = xr.DataArray | xr.DataTree | pd.DataFrame
+
+# For each estimand: its axis label, its unit if it is a probability, and whether to mark zero.
+_AXES = {
+    "share": ("Share of preference", "%", False),
+    "probability": ("Probability of choice", "%", False),
+    "marginal_mean": ("Marginal mean", "%", False),
+    "preference_share": ("People who prefer it to the reference level", "%", False),
+    "balance": ("Mean of the covariate", "%", False),
+    "amce": ("Average marginal component effect", "percentage points", True),
+    "difference": ("Difference", "percentage points", True),
 }
 _MARKERS = "osD^vPX"
-_LABEL_WIDTH = 42
+_LABEL_WIDTH = 40
+_CONSTRAINED = "† not randomised independently of the other attributes"
 
 
 def plot(
-    x: xr.DataArray | xr.DataTree,
+    x: Plottable | Mapping[str, Plottable],
     *,
+    kind: Literal["forest", "bar", "density"] | None = None,
+    panels: bool | None = None,
+    labels: Mapping[Any, str] | None = None,
+    threshold: float | tuple[float, float] | None = None,
     var_names: str | Sequence[str] | None = None,
     ci_prob: float | None = None,
     ci_kind: str | None = None,
     point_estimate: str | None = None,
-    ax: "Axes | None" = None,
+    ax: "Axes | Sequence[Axes] | None" = None,
 ) -> "Figure":
-    """Plot an estimand, or the population parameters of a fit, with intervals.
+    """Plot an estimand, a design-based table or a fit's parameters, with intervals.
 
     Parameters
     ----------
-    x, var_names, ci_prob, ci_kind
-        As in `summary`. Subgroups and personas are told apart by colour and marker.
-    point_estimate : {"mean", "median"}, optional
+    x : DataArray, DataFrame, DataTree, or dict of them
+        A dict overlays several, under its keys: ``{"OLS": table, "Bayesian": draws}``.
+    kind : {"forest", "bar", "density"}, optional
+        By default, bars for shares and a forest for everything else.
+    panels : bool, optional
+        Whether subgroups go side by side, rather than in colours. By default, when overlaying.
+    labels : dict, optional
+        Display names for attributes, levels (``"eng[hyb]"`` or ``"hyb"``), products and groups.
+    threshold : float or (float, float), optional
+        Shades everything above a value, or between two, in the units of ``x``.
+    var_names, ci_prob, ci_kind
+        As in `summary`. With a design-based table, ``ci_prob`` defaults to the table's.
+    point_estimate : {"mean", "median", "mode"}, optional
         By default, from ``arviz.rcParams``.
-    ax : matplotlib Axes, optional
-        Where to draw. By default, a new figure.
+    ax : Axes or list of Axes, optional
+        Where to draw, one for each panel. By default, a new figure.
 
     Returns
     -------
     matplotlib Figure
     """
+    is_overlay = isinstance(x, Mapping) and not isinstance(x, xr.DataTree | xr.Dataset)
+    given: Any = x if is_overlay else {"": x}
+    sources = read_marks(given, var_names, ci_prob, ci_kind, point_estimate)
+    first, names = _common(sources), _Names(labels or {})
+    kind = kind or ("bar" if first.estimand == "share" else "forest")
+    if kind not in ("forest", "bar", "density"):
+        raise ValueError(f"kind must be 'forest', 'bar' or 'density', not {kind!r}.")
+    table = _arrange(sources, names, is_overlay if panels is None else panels)
+    ticks = _add_positions(table, names, first.estimand == "amce")
+    series, unit = list(table["series"].unique()), 100 if first.percent else 1
+    axes = _axes(ax, table["panel"].nunique(), ticks, len(series), kind)
+    handles = {}
+    for axis, (title, panel) in zip(axes, table.groupby("panel", sort=False), strict=True):
+        for name, marks in panel.groupby("series", sort=False):
+            handles[name] = _draw(axis, marks, series.index(name), len(series), kind, unit)
+        _decorate(axis, ticks, title, first)
+    if threshold is not None:
+        _shade(axes, unit * np.atleast_1d(threshold))
+    _label(axes, ticks, first, bool(table["constrained"].any()))
+    if series != [""]:
+        in_legend = [] if table["panel"].any() else first.by
+        _add_legend(axes, handles, ", ".join(map(names.of, in_legend)))
+    return axes[0].get_figure(root=True)
+
+
+class _Names:
+    """Looks up display names."""
+
+    def __init__(self, labels: Mapping[Any, str]) -> None:
+        self.labels = {str(key): label for key, label in labels.items()}
+
+    def of(self, *keys: Any) -> str:
+        """Return the name of the first key that has one, or else the last key."""
+        return next((self.labels[str(k)] for k in keys if str(k) in self.labels), str(keys[-1]))
+
+
+def _common(sources: dict[str, Marks]) -> Marks:
+    kinds = {(marks.estimand, marks.percent, tuple(marks.by)) for marks in sources.values()}
+    if len(kinds) != 1:
+        raise ValueError(f"An overlay needs one estimand, in one unit, with one by=; got {kinds}.")
+    return next(iter(sources.values()))
+
+
+def _arrange(sources: dict[str, Marks], names: _Names, panels: bool) -> pd.DataFrame:
+    """Give each mark its panel and its series."""
+    table = pd.concat([m.table.assign(source=n) for n, m in sources.items()], ignore_index=True)
+    group = [", ".join(map(names.of, key)) for key in table["group"]]
+    series = [", ".join(filter(None, pair)) for pair in zip(table["source"], group, strict=True)]
+    return table.assign(panel=group if panels else "", series=table["source"] if panels else series)
+
+
+def _add_positions(table: pd.DataFrame, names: _Names, has_references: bool) -> pd.DataFrame:
+    """Add each mark's ``y`` to the table, and return the ticks: ``y``, ``text`` and ``bold``."""
+    table["reference"] = has_references & (table["low"] == 0) & (table["high"] == 0)
+    ticks: list[tuple[float, str, bool]] = []
+    y = 0.0
+    for heading, members in table.groupby("heading", sort=False):
+        lines = (
+            [(names.of(heading) + " †" * bool(members["constrained"].any()), None)]
+            if heading
+            else []
+        )
+        for text, marks in members.groupby("text", sort=False):
+            suffix = " (reference)" * bool(marks["reference"].all())
+            lines.append((names.of(f"{heading}[{text}]", text) + suffix, marks.index))
+        for text, rows in lines:
+            text = textwrap.fill(text, _LABEL_WIDTH)
+            # A label that wraps gets room for its extra lines.
+            extra = 0.35 * text.count("\n")
+            y += extra + 0.3 * (rows is None and bool(ticks))
+            ticks.append((y, text, rows is None))
+            if rows is not None:
+                table.loc[rows, "y"] = y
+            y += extra + 1
+    return pd.DataFrame(ticks, columns=["y", "text", "bold"])
+
+
+def _axes(ax: Any, panels: int, ticks: pd.DataFrame, series: int, kind: str) -> list[Any]:
+    if ax is not None:
+        if np.size(ax) != panels:
+            raise ValueError(f"This plot has {panels} panels, so ax= needs as many Axes.")
+        return list(np.ravel(ax))
     # Importing pyplot is slow and picks a backend, so it waits until it is needed.
     import matplotlib.pyplot as plt
 
-    draws = labelled_draws(x, var_names)
-    point = point_estimate or az.rcParams["stats.point_estimate"]
-    if point not in ("mean", "median"):
-        raise ValueError(f"point_estimate must be 'mean' or 'median', not {point!r}.")
-    dims = [dim for dim in draws.dims if dim not in SAMPLE_DIMS]
-    if not dims:
-        draws, dims = draws.expand_dims(row=[str(draws.name or "")]), ["row"]
-    row_dim = next((dim for dim in dims if dim in ("level", "product")), dims[-1])
-    series_dims = [dim for dim in dims if dim != row_dim]
-    prob, kind = interval_options(ci_prob, ci_kind)
-    table = summary(draws.transpose(..., *series_dims, row_dim), ci_prob=prob, ci_kind=kind)
-    estimates = table[[point, *table.columns[3:5]]].to_numpy().reshape(-1, draws.sizes[row_dim], 3)
-    estimates = estimates * (100 if draws.name in _AXIS_LABELS else 1)
-    ticks, positions = _rows(draws, row_dim)
-    if ax is None:
-        lines = max(label.count("\n") for label, _ in ticks) + 1
-        row_height = max(0.1 + 0.14 * lines, 0.13 * len(estimates) + 0.08)
-        _, ax = plt.subplots(figsize=(7.5, 1.3 + row_height * len(ticks)), layout="constrained")
-    handles = _draw_series(ax, estimates, positions, bars=draws.name == "share")
-    if series_dims:
-        names = table.index.droplevel(row_dim).unique().to_frame().astype(str).to_numpy()
-        _add_legend(ax, handles, [", ".join(name) for name in names], series_dims)
-    if draws.name != "marginal_mean":
-        ax.axvline(0, color="0.5", linewidth=0.8, zorder=0)
-    label = _AXIS_LABELS.get(str(draws.name), "Estimate")
-    ax.set_xlabel(f"{label}\nposterior {point} and {100 * prob:g}% interval")
-    _label_rows(ax, ticks)
-    return ax.get_figure(root=True)  # type: ignore[return-value]
+    row = 0.42 if kind == "density" else max(0.22, 0.11 * series + 0.06 + 0.1 * (kind == "bar"))
+    longest = max(len(line) for text in ticks["text"] for line in text.split("\n"))
+    size = (0.085 * longest + 2.4 + 2.7 * panels, 1.5 + row * (ticks["y"].max() + 1))
+    _, axes = plt.subplots(1, panels, figsize=size, sharex=True, sharey=True, layout="constrained")
+    return list(np.ravel(axes))
 
 
-def _rows(draws: xr.DataArray, dim: Any) -> tuple[list[tuple[str, bool]], np.ndarray]:
-    """Return each tick's label and whether it is a heading, and the tick of each row."""
-    grouped = all(
-        name in draws.coords and draws[name].dims == (dim,) for name in ("attribute", "value")
-    )
-    ticks: list[tuple[str, bool]] = []
-    positions, heading = [], None
-    for index, label in enumerate(draws["value" if grouped else dim].values):
-        if grouped and draws["attribute"].values[index] != heading:
-            heading = draws["attribute"].values[index]
-            ticks.append((str(heading), True))
-        positions.append(len(ticks))
-        ticks.append((str(label), False))
-    return [(textwrap.fill(text, _LABEL_WIDTH), bold) for text, bold in ticks], np.array(positions)
+def _draw(ax: "Axes", marks: pd.DataFrame, index: int, count: int, kind: str, unit: int) -> Any:
+    colour, height = f"C{index}", (0.3 if kind == "density" else 0.75) / count
+    y = marks["y"].to_numpy() + (index - (count - 1) / 2) * height + 0.25 * (kind == "density")
+    point, low, high = unit * marks[["point", "low", "high"]].to_numpy().T
+    ax.hlines(y, low, high, color="0.15" if kind == "bar" else colour, linewidth=1.4)
+    if kind == "bar":
+        return ax.barh(y, point, height, color=colour, alpha=0.8, zorder=1)
+    if kind == "density":
+        for base, draws in zip(y, marks.get("draws", [np.nan] * len(y)), strict=True):
+            if np.std(draws) > 0:
+                grid = np.linspace(np.quantile(draws, 0.001), np.quantile(draws, 0.999), 128)
+                curve = gaussian_kde(draws)(grid)
+                top = base - 0.72 * curve / curve.max()
+                ax.fill_between(unit * grid, base, top, color=colour, alpha=0.3, linewidth=0)
+    style: Any = {"marker": _MARKERS[index % len(_MARKERS)], "color": colour, "markersize": 4.5}
+    is_reference = marks["reference"].to_numpy()
+    (handle,) = ax.plot(point[~is_reference], y[~is_reference], linestyle="", **style)
+    ax.plot(point[is_reference], y[is_reference], linestyle="", markerfacecolor="white", **style)
+    return handle
 
 
-def _draw_series(ax: "Axes", estimates: np.ndarray, positions: np.ndarray, bars: bool) -> list[Any]:
-    height = 0.75 / len(estimates)
-    handles: list[Any] = []
-    for index, (point, low, high) in enumerate(estimates.transpose(0, 2, 1)):
-        y, colour = positions + (index - (len(estimates) - 1) / 2) * height, f"C{index}"
-        if bars:
-            handles.append(ax.barh(y, point, height, color=colour, alpha=0.8))
-        else:
-            marker = _MARKERS[index % len(_MARKERS)]
-            handles += ax.plot(point, y, marker, color=colour, markersize=4.5)
-        ax.hlines(y, low, high, color="0.15" if bars else colour, linewidth=1.4)
-    return handles
+def _shade(axes: list[Any], edges: np.ndarray) -> None:
+    for axis in axes:
+        for edge in edges:
+            axis.axvline(edge, color="0.35", linewidth=0.8, linestyle="--", zorder=1)
+    for axis in axes:
+        limits = axis.get_xlim()
+        axis.axvspan(edges[0], edges[-1] if len(edges) > 1 else limits[1], color="0.92", zorder=0)
+        axis.set_xlim(limits)
 
 
-def _add_legend(ax: "Axes", handles: list[Any], names: list[str], dims: list[Any]) -> None:
-    title = ", ".join(map(str, dims))
-    legend = ax.legend(
-        handles, names, title=title, frameon=False, loc="upper left", bbox_to_anchor=(1, 1)
-    )
-    for text in [*legend.get_texts(), legend.get_title()]:
-        text.set_parse_math(False)
-
-
-def _label_rows(ax: "Axes", ticks: list[tuple[str, bool]]) -> None:
-    # Without parse_math=False, a level such as "$10 to $20" would be typeset as a formula.
-    ax.set_yticks(range(len(ticks)), [label for label, _ in ticks], parse_math=False)
-    for text, (_, is_heading) in zip(ax.get_yticklabels(), ticks, strict=True):
-        text.set_fontweight("bold" if is_heading else "normal")
-    ax.set_ylim(len(ticks) - 0.4, -0.6)
+def _decorate(ax: "Axes", ticks: pd.DataFrame, title: str, about: Marks) -> None:
+    if _AXES.get(str(about.estimand), ("", "", True))[2]:
+        ax.axvline(0, color="0.45", linewidth=0.8, zorder=1)
+    ax.set_title(title, parse_math=False, fontsize="medium")
+    ax.set_ylim(ticks["y"].max() + 0.8, -0.8)
     ax.tick_params(axis="y", length=0)
-    ax.grid(axis="x", color="0.92")
+    ax.grid(axis="x", color="0.85", linewidth=0.5)
     ax.set_axisbelow(True)
     ax.spines[["top", "right", "left"]].set_visible(False)
+
+
+def _label(axes: list[Any], ticks: pd.DataFrame, about: Marks, constrained: bool) -> None:
+    for axis in axes:
+        # Without parse_math=False, a level such as "$10 to $20" would be typeset as a formula.
+        axis.set_yticks(ticks["y"], ticks["text"], parse_math=False)
+        for tick, bold in zip(axis.yaxis.get_major_ticks(), ticks["bold"], strict=True):
+            tick.label1.set_fontweight("bold" if bold else "normal")
+    name, unit, _ = _AXES.get(str(about.estimand), ("Estimate", "", True))
+    label = f"{name} ({unit})" if about.percent else name
+    lines = [
+        label,
+        f"with {100 * about.prob:g}% intervals",
+        *([_CONSTRAINED] if constrained else []),
+    ]
+    if len(axes) == 1:
+        axes[0].set_xlabel("\n".join(lines))
+    else:
+        axes[0].figure.supxlabel("\n".join(lines), fontsize="medium")
+
+
+def _add_legend(axes: list[Any], handles: dict[str, Any], title: str) -> None:
+    names = [textwrap.fill(name, 20) for name in handles]
+    options = {"frameon": False, "loc": "upper left", "bbox_to_anchor": (1, 1)}
+    legend = axes[-1].legend(handles.values(), names, title=title, **options)
+    for text in [*legend.get_texts(), legend.get_title()]:
+        text.set_parse_math(False)

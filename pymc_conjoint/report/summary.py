@@ -10,6 +10,7 @@ import xarray as xr
 
 from pymc_conjoint.design.study import GROUP, Study
 from pymc_conjoint.inference.convergence import diagnose
+from pymc_conjoint.inference.ols.table import normal_table
 
 SAMPLE_DIMS = ("chain", "draw")
 
@@ -20,14 +21,14 @@ def summary(
     var_names: str | Sequence[str] | None = None,
     ci_prob: float | None = None,
     ci_kind: str | None = None,
-    round_to: int | None = None,
+    round_to: int | str | None = None,
 ) -> pd.DataFrame:
     """Summarise the draws of an estimand, or the population parameters of a fit.
 
     Parameters
     ----------
     x : DataArray or DataTree
-        Draws with dims ``chain`` and ``draw``, or a fit.
+        Draws with dims ``chain`` and ``draw``, a fit, or what `mle` returned.
     var_names : str or list of str, optional
         For a fit, the variables to show. By default its means, covariate effects and scales.
     ci_prob, ci_kind : optional
@@ -40,10 +41,20 @@ def summary(
     DataFrame
         ``mean``, ``median``, ``sd``, the interval under ArviZ's names (``eti89_lb``,
         ``eti89_ub``) and ``p_direction``, the probability of the more likely sign. A fit also
-        gets ``r_hat`` and ``ess_bulk``.
+        gets ``r_hat`` and ``ess_bulk``. For `mle`: ``estimate``, ``std_error``, ``lower``,
+        ``upper``, ``z`` and ``p_value``, with the kind of errors in ``attrs``.
     """
-    draws = labelled_draws(x, var_names)
     prob, kind = interval_options(ci_prob, ci_kind)
+    if isinstance(x, xr.DataTree) and "mle" in x.children:
+        result = x["mle"].to_dataset()
+        table = normal_table(result["estimate"].values, result["std_error"].values, prob)
+        table.index, table.attrs = result["coef"].to_index(), result.attrs | {"ci_prob": prob}
+    else:
+        table = _describe(labelled_draws(x, var_names), prob, kind, isinstance(x, xr.DataTree))
+    return table.round(round_to) if isinstance(round_to, int) else table
+
+
+def _describe(draws: xr.DataArray, prob: float, kind: str, diagnostics: bool) -> pd.DataFrame:
     others = [dim for dim in draws.dims if dim not in SAMPLE_DIMS]
     values = draws.transpose(*others, *SAMPLE_DIMS).values.astype(float)
     values = values.reshape(-1, *values.shape[-2:])
@@ -60,10 +71,15 @@ def summary(
         "p_direction": np.where(direction > 0, direction, np.nan),
     }
     table = pd.DataFrame(columns, index=_row_labels(draws, others))
-    if isinstance(x, xr.DataTree):
+    if "constrained" in draws.coords:
+        one = draws.isel(chain=0, draw=0)
+        table["constrained"] = (
+            one["constrained"].broadcast_like(one).transpose(*others).values.ravel()
+        )
+    if diagnostics:
         diagnosis = diagnose(dict(zip(table.index, values, strict=True)))
         table = table.assign(r_hat=diagnosis["rhat"], ess_bulk=diagnosis["ess"])
-    return table if round_to is None else table.round(round_to)
+    return table
 
 
 def interval_options(ci_prob: float | None, ci_kind: str | None) -> tuple[float, str]:
@@ -95,6 +111,7 @@ def _row_labels(draws: xr.DataArray, dims: list[Any]) -> pd.Index:
 
 
 def _parameters(idata: xr.DataTree, var_names: Sequence[str] | None) -> xr.DataArray:
+    idata = idata.root
     posterior = idata["posterior"].to_dataset()
     if var_names is None:
         population = Study.from_fit(idata)[1].population if GROUP in idata.children else {}

@@ -49,7 +49,7 @@ def test_arrays_match_the_table(table):
         lambda t: t.astype({"choice": "category", "brand": "category", "id": "category"}),
         lambda t: t.convert_dtypes(),
         lambda t: t.astype(object),
-        lambda t: t.assign(notes=np.nan, tags=[[1]] * len(t)),
+        lambda t: t.assign(notes=np.nan, tags=["a", *[[1]] * (len(t) - 1)]),
     ],
 )
 def test_the_form_of_the_table_never_matters_and_is_never_changed(table, change):
@@ -156,6 +156,22 @@ def test_none_gets_a_random_constant_that_covariates_shift(table):
     assert design(with_none(table), crossed, none={"option": 4}).structure.shifts.all()
 
 
+def test_none_is_shifted_by_a_covariate_of_every_term_and_no_other(table):
+    def build(formula, **kwargs):
+        return design(
+            with_none(table), f"choice ~ {formula}", none={"option": 4}, respondent="id", **kwargs
+        )
+
+    shifts = build("brand + price * commuter + (price | id)").structure.shifts
+    assert shifts.tolist() == [[False, False, True, False]]
+    assert set(build("price * commuter").coefs) == set(build("price", covariates="commuter").coefs)
+
+
+def test_float32_numbers_keep_their_decimals(table):
+    built = design(table.assign(price=(table.price / 1000 + 0.09).astype("float32")))
+    assert built.X[..., -1].min() == 1.29
+
+
 def test_implied_none_is_the_same_as_a_row_for_it(table):
     data = with_none(table)
     assert_same(design(data[data.option < 4], none="implied"), design(data, none={"option": 4}))
@@ -248,6 +264,9 @@ WHERE = "task 2 of respondent 7"
             "Respondent 1 has several",
         ),
         (lambda t: t, {"respondent_data": pd.DataFrame({"id": [1]})}, "no row for 19 respondents"),
+        (lambda t: t, {"none": {"option": [4]}}, "one value for 'option'"),
+        (lambda t: t, {"family": "binary", "none": "implied"}, "none= belongs"),
+        (lambda t: t, {"link": "probit"}, "has no link 'probit'"),
         (lambda t: t.iloc[:0], {}, "no rows"),
         (with_none, {}, "missing value in column 'brand'.*none="),
     ],

@@ -31,6 +31,19 @@ def design(formula, table, **kwargs):
         ("(folding + price)**2", ["folding[yes]", "price", "folding[yes]:price"], [-1] * 3),
         ("folding:price", ["folding[no]:price", "folding[yes]:price"], [-1] * 2),
         ("folding * price - folding:price", ["folding[yes]", "price"], [-1] * 2),
+        (
+            "folding:brand + folding:option",
+            [
+                *(
+                    f"folding[{f}]:brand[{b}]"
+                    for f in ("no", "yes")
+                    for b in ("Aster", "Birch", "Cedar")
+                ),
+                "folding[no]:option",
+                "folding[yes]:option",
+            ][1:],
+            [-1] * 7,
+        ),
         ("price * commuter", ["price", "price:commuter[yes]"], [-1] * 2),
         ("brand + id:brand", [*BRANDS, "id:brand[Birch]", "id:brand[Cedar]"], [-1] * 4),
         ("`price` + np.log(price)", ["price", "np.log(price)"], [-1] * 2),
@@ -73,9 +86,37 @@ def test_pooled_interactions_are_not_centred(table):
     np.testing.assert_array_equal(built.X[..., 1], expected)
 
 
-def test_an_expression_is_computed(table):
-    built = design("log(price / 100 + 1)", table)
-    np.testing.assert_allclose(built.X[..., 0], np.log(built.array("price") / 100 + 1))
+@pytest.mark.parametrize(
+    ("expression", "expected"),
+    [
+        ("log(price / 100 + 1)", lambda p: np.log(p / 100 + 1)),
+        ("I(-price**2)", lambda p: -(p**2)),
+        ("I(2**(price / 1000)**2)", lambda p: 2 ** ((p / 1000) ** 2)),
+        ("I((price > 1500) + (price > 1900))", lambda p: 1 * (p > 1500) + 1 * (p > 1900)),
+        ("I(1500 < price <= 2000)", lambda p: np.isin(p, [1600, 2000])),
+        ("maximum(price - 1600, 0.5)", lambda p: np.maximum(p - 1600, 0.5)),
+    ],
+)
+def test_an_expression_is_computed(table, expression, expected):
+    built = design(expression, table)
+    np.testing.assert_allclose(built.X[..., 0], expected(built.array("price")))
+
+
+@pytest.mark.parametrize(
+    ("formula", "coefs", "slopes"),
+    [
+        ("brand", ["Intercept", *BRANDS], []),
+        ("0 + brand + folding", ["brand[Aster]", *BRANDS, "folding[yes]"], []),
+        ("price - 1", ["price"], []),
+        ("price + commuter + (1 | id)", ["Intercept", "price", "commuter[yes]"], ["Intercept"]),
+        ("(price | id)", ["Intercept", "price"], ["Intercept", "price"]),
+        ("(0 + price | id)", ["Intercept", "price"], ["price"]),
+    ],
+)
+def test_the_binary_family_has_intercepts(table, formula, coefs, slopes):
+    built = design(formula, table, family="binary")
+    assert (built.coefs, built.slopes) == (coefs, slopes)
+    np.testing.assert_array_equal(built.observed, table.choice)
 
 
 @pytest.mark.parametrize(
@@ -87,7 +128,7 @@ def test_an_expression_is_computed(table):
         ("(brand + price", "Cannot read"),
         ("brand +", "Cannot read"),
         ("1", "no attributes"),
-        ("brand + (1 | id)", "random intercept"),
+        ("brand + (1 | id)", "random intercept.*cancels"),
         ("(brand | id) + (price | task)", "one grouping column"),
         ("(brand | id) + (brand || id)", "'brand' is in two groups"),
         ("brand + commuter", "'commuter' is constant within every task.*covariates="),

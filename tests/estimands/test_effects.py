@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import expit, logsumexp
+from scipy.special import expit, logsumexp, ndtr
 
 import pymc_conjoint as pc
 from tests.samples import RANDOM, brief_fit, probabilities, with_none
@@ -94,7 +94,8 @@ def test_amces_keep_to_profiles_that_the_design_allows():
     data = pc.simulate_study(30, 6, random_seed=5)
     data["folding"] = data.folding.mask(data.brand == "Cedar", "no")
     idata = brief_fit("choice ~ (brand + folding | id)", data, draws=4)
-    result = pc.amce(idata, respondents="sample")
+    with pytest.warns(UserWarning, match=r"never shows .*'Cedar'.*'yes'"):
+        result = pc.amce(idata, respondents="sample")
     for name, reference, value, rows in [
         ("brand", "Aster", "Cedar", data.folding == "no"),
         ("brand", "Aster", "Birch", data.option > 0),
@@ -151,6 +152,159 @@ def test_effects_coding_gives_the_same_effects(bikes):
     np.testing.assert_allclose(
         dummy.mean(("chain", "draw")), effects.mean(("chain", "draw")), atol=0.002
     )
+
+
+def test_declared_prohibitions_and_the_common_support(table):
+    data = table.assign(folding=table.folding.mask(table.brand == "Cedar", "no"))
+    rule = {"brand": "Cedar", "folding": "yes"}
+    idata = brief_fit(
+        "choice ~ brand:folding + (brand + folding + price | id)", data, prohibited=rule
+    )
+    assert "brand[Cedar]:folding[yes]" not in idata.posterior["coef"]
+    means = pc.marginal_means(idata, respondents="sample", common_support=True)
+    rows = (data.brand == "Aster") & (data.folding == "no")
+    np.testing.assert_allclose(
+        means.sel(level="brand[Aster]"), chance(idata, data)[..., rows].mean(-1)
+    )
+    assert pc.summary(means).constrained.tolist() == [True] * 5 + [False] * 4
+    everywhere = pc.amce(idata, respondents="sample", common_support=False)
+    change = chance(idata, data, folding="yes") - chance(idata, data, folding="no")
+    np.testing.assert_allclose(everywhere.sel(level="folding[yes]"), change.mean(-1))
+
+
+@pytest.fixture(scope="module")
+def pairs():
+    data = pc.simulate_study(15, 8, 2, random_seed=6)
+    return data, brief_fit("choice ~ brand:price + (brand + folding + price | id)", data)
+
+
+@pytest.mark.parametrize(
+    ("options", "level", "new", "old"),
+    [
+        ({"reference": {"brand": "Cedar"}}, "brand[Aster]", {"brand": "Aster"}, {"brand": "Cedar"}),
+        ({"reference": {"price": 1750}}, "price[1200]", {"price": 1200}, {"price": 1750}),
+        ({"at": {"price": [1300, 1900]}}, "price[1900]", {"price": 1900}, {"price": 1300}),
+        ({"step": {"price": 100}}, "price[+100]", {"price": lambda t: t.price + 100}, {}),
+    ],
+)
+def test_other_comparisons(pairs, options, level, new, old):
+    data, idata = pairs
+    change = chance(idata, data, **new) - chance(idata, data, **old)
+    result = pc.amce(idata, respondents="sample", **options)
+    np.testing.assert_allclose(result.sel(level=level), change.mean(-1), atol=1e-12)
+
+
+def test_effects_conditional_on_another_attribute(pairs):
+    data, idata = pairs
+    result = pc.amce(idata, by=["commuter", "brand"], respondents="sample")
+    change = chance(idata, data, price=2000) - chance(idata, data, price=1200)
+    rows = (data.brand == "Birch") & (data.commuter == "no")
+    selected = result.sel(level="price[2000]", brand="Birch", commuter="no")
+    np.testing.assert_allclose(selected, change[..., rows].mean(-1))
+    with pytest.warns(UserWarning, match="no interaction with 'folding'"):
+        pc.amce(idata, by="folding")
+
+
+def test_leaving_out_ties(pairs):
+    data, idata = pairs
+    rival = data.brand.to_numpy()[data.index ^ 1]
+    means, effects = (
+        f(idata, respondents="sample", ties=False) for f in (pc.marginal_means, pc.amce)
+    )
+    rows = (data.brand == "Birch") & (rival != "Birch")
+    np.testing.assert_allclose(
+        means.sel(level="brand[Birch]"), chance(idata, data)[..., rows].mean(-1)
+    )
+    cedar, aster = (
+        chance(idata, data, brand=b)[..., rival != b].mean(-1) for b in ("Cedar", "Aster")
+    )
+    np.testing.assert_allclose(effects.sel(level="brand[Cedar]"), cedar - aster)
+
+
+def test_the_reliability_correction(pairs, bikes_fit):
+    _, idata = pairs
+    swap = (1 - np.sqrt(2 * 0.75 - 1)) / 2
+    expected = (pc.marginal_means(idata) - swap) / (1 - 2 * swap)
+    np.testing.assert_allclose(pc.marginal_means(idata, reliability=0.75), expected)
+    plain = pc.amce(idata, "folding")[..., 1]
+    np.testing.assert_allclose(
+        pc.amce(idata, "folding", reliability=0.75)[..., 1], plain / (1 - 2 * swap)
+    )
+    rates = (
+        (plain / pc.amce(idata, "folding", reliability=[1, 1, 1, 0] * 100)[..., 1]) ** 2 + 1
+    ) / 2
+    assert float(rates.mean()) == pytest.approx(0.75, abs=0.015)
+    assert float(rates.std()) == pytest.approx(np.sqrt(0.75 * 0.25 / 400), rel=0.35)
+    with pytest.raises(ValueError, match="between two profiles"):
+        pc.amce(bikes_fit, reliability=0.8)
+    with pytest.raises(ValueError, match=r"more than the 0.5"):
+        pc.amce(idata, reliability=0.45)
+
+
+@pytest.mark.parametrize(
+    "target",
+    [
+        {"brand": {"Aster": 9, "Cedar": 1}, "folding": {"no": 0.25, "yes": 0.75}},
+        pd.DataFrame(
+            {
+                "brand": ["Aster", "Cedar"] * 2,
+                "folding": ["no", "no", "yes", "yes"],
+                "weight": [9, 1, 27, 3],
+            }
+        ),
+    ],
+)
+def test_a_target_distribution_matches_enumeration(target):
+    data = pc.simulate_study(100, 8, 2, random_seed=7)
+    idata = brief_fit("choice ~ brand * folding", data, respondent="id", draws=2)
+    x = {"Aster": [0, 0], "Cedar": [0, 1]}
+    slopes = idata.posterior["beta_mean"].values
+    utility = {(b, f): slopes @ [*x[b], f, *np.multiply(x[b], f)] for b in x for f in (0, 1)}
+    brand, folding = {"Aster": 0.9, "Cedar": 0.1}, [0.25, 0.75]
+    expected = sum(
+        brand[own] * brand[b] * folding[f] * sign * expit(utility[own, level] - utility[b, f])
+        for own in x
+        for b, f in utility
+        for level, sign in enumerate((-1, 1))
+    )
+    result = pc.amce(idata, "folding", profiles=target).sel(level="folding[yes]")
+    np.testing.assert_allclose(result, expected, atol=5e-4)
+    assert abs(pc.amce(idata, "folding").sel(level="folding[yes]") - expected).max() > 5e-3
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"reference": {"brand": "Dahlia"}}, "'Dahlia', a level that the fit never saw"),
+        ({"reference": {"colour": "red"}}, "not attributes of the model"),
+        ({"step": {"brand": 1}}, "for numeric attributes"),
+        ({"profiles": {"colour": {"red": 1}}}, "profiles= must describe"),
+        ({"profiles": {"brand": {"Aster": -1, "Birch": 2}}}, "cannot be negative"),
+    ],
+)
+def test_bad_options_are_named(pairs, options, message):
+    with pytest.raises(ValueError, match=message):
+        pc.amce(pairs[1], **options)
+
+
+@pytest.mark.parametrize(("link", "cdf"), [("logit", expit), ("probit", ndtr)])
+def test_effects_of_the_binary_family(table, link, cdf):
+    idata = brief_fit("choice ~ brand + (folding | id)", table, family="binary", link=link)
+    slopes = idata.posterior["beta"].sel(respondent=table.id.to_numpy())
+
+    def accepted(**changes):
+        rest = utilities(table.assign(**changes), slopes.drop_sel(coef="Intercept"))
+        return cdf(slopes.sel(coef="Intercept").values + rest)
+
+    means, effects = (f(idata, respondents="sample") for f in (pc.marginal_means, pc.amce))
+    np.testing.assert_allclose(
+        means.sel(level="brand[Birch]"), accepted()[..., table.brand == "Birch"].mean(-1)
+    )
+    change = accepted(folding="yes") - accepted(folding="no")
+    np.testing.assert_allclose(effects.sel(level="folding[yes]"), change.mean(-1))
+    np.testing.assert_allclose(pc.predict(idata, table), accepted(), atol=1e-12)
+    with pytest.raises(ValueError, match=r"use pc.predict"):
+        pc.shares(idata, table.head(2))
 
 
 def test_an_unknown_attribute_is_refused(bikes_fit):

@@ -121,6 +121,8 @@ def test_an_undeclared_all_zero_option_is_refused(table):
     for estimand in (pc.amce, pc.marginal_means, lambda idata: pc.shares(idata, products)):
         with pytest.raises(ValueError, match="none="):
             estimand(brief_fit("choice ~ (folding + price | id)", data))
+    with pytest.raises(ValueError, match="none="):
+        pc.amce(brief_fit("choice ~ C(option) + (folding + price | id)", data))
     declared = brief_fit("choice ~ (folding + price | id)", data, none=False)
     assert pc.shares(declared, products).sizes["product"] == 2
 
@@ -137,7 +139,7 @@ def test_a_pooled_model_uses_each_persons_own_variables(table):
     np.testing.assert_allclose(pc.shares(idata, products, respondents="typical"), at(1.5))
     everyone = np.mean([at(income) for income in range(4)], axis=0)
     np.testing.assert_allclose(pc.shares(idata, products, respondents="sample"), everyone)
-    with pytest.warns(UserWarning, match="income.*describe respondents"):
+    with pytest.warns(UserWarning, match=r"income.*describe respondents"):
         pc.shares(idata, products | {"income": 2})
 
 
@@ -153,6 +155,38 @@ def test_levels_can_be_given_as_label_code_or_number(table):
     )
     xr.testing.assert_equal(label, code)
     xr.testing.assert_equal(label, number)
+
+
+def test_numbers_behind_codes(table):
+    coded = table.assign(price=table.price // 400 - 2)
+    idata = brief_fit("choice ~ (price | id)", coded, values={"price": [12, 16, 20, 24]})
+    xr.testing.assert_equal(*(pc.shares(idata, {"price": p}) for p in ([1, 4], [12, 24])))
+    with pytest.raises(ValueError, match="both a level and the number behind another"):
+        brief_fit("choice ~ (C(price) | id)", coded, values={"price": [2, 3, 4, 5]})
+
+
+def test_a_reordered_fit_gives_the_same_answers_and_a_cut_one_is_refused(fit):
+    turned = fit.isel(dict.fromkeys(["coef", "slope", "respondent"], slice(None, None, -1)))
+    for respondents in ("population", "sample"):
+        first, second = (
+            pc.shares(f, PRODUCTS, by="commuter", respondents=respondents) for f in (fit, turned)
+        )
+        xr.testing.assert_allclose(first, second)
+    with pytest.raises(ValueError, match="lost entries of 'respondent'"):
+        pc.shares(fit.isel(respondent=slice(5)), PRODUCTS)
+
+
+def test_each_respondent_can_be_a_group(fit):
+    result = pc.shares(fit, PRODUCTS, by="id", respondents="sample")
+    np.testing.assert_allclose(result, probabilities(PRODUCTS_X, fit.posterior["beta"].values))
+
+
+def test_what_the_model_cannot_know_of_people_is_refused(table):
+    idata = brief_fit("choice ~ I(price / income)", table.assign(income=table.id), respondent="id")
+    with pytest.raises(ValueError, match=r"reads .'income'. from the products"):
+        pc.shares(idata, {"price": [1, 2], "income": 3}, by={"income": 2})
+    with pytest.raises(ValueError, match=r"knows nothing of the personas' .'commuter'"):
+        pc.amce(idata, respondents=pd.DataFrame({"commuter": ["no", "yes"]}))
 
 
 def test_a_by_column_named_like_a_dim_gets_a_suffix(table):
@@ -171,7 +205,8 @@ def test_a_by_column_named_like_a_dim_gets_a_suffix(table):
         (PRODUCTS.set_axis(["a", "a", "b"]), {}, "distinct names"),
         (PRODUCTS, {"none": True}, "had a none option"),
         (PRODUCTS, {"by": "region"}, "covariates='region'.*respondents='sample'"),
-        (PRODUCTS, {"by": "brand"}, "no column 'brand' in the columns that are constant"),
+        (PRODUCTS, {"by": "brand"}, "reads .'brand'. from the products"),
+        (PRODUCTS, {"by": "task"}, "no column 'task' in the columns constant within respondent"),
         (PRODUCTS, {"by": "age", "respondents": "sample"}, "Give bins"),
         (PRODUCTS, {"by": {"age": [30, 70]}, "respondents": "sample"}, "beyond the bins"),
         (PRODUCTS, {"by": {"age": [0, 5, 70]}, "respondents": "sample"}, "has no respondents"),

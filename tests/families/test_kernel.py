@@ -4,10 +4,12 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 import pytest
+from scipy.special import ndtr
 
 import pymc_conjoint as pc
-from pymc_conjoint.families import lanes
+from pymc_conjoint.families import get_family, lanes
 from pymc_conjoint.families.kernel import pack_panel
+from pymc_conjoint.families.normal import normal_cdf
 from pymc_conjoint.inference.gibbs.records import Fit
 from pymc_conjoint.inference.gibbs.sweep import evaluate
 
@@ -53,11 +55,29 @@ def test_kernel_equals_the_distribution_on_ragged_panels(reference, seed, spread
     assert not fit.gradient[:, people:].any()
 
 
+@pytest.mark.parametrize("link", ["logit", "probit"])
+def test_kernel_equals_the_binary_distribution(link):
+    rng = np.random.default_rng(0)
+    x, observed = rng.normal(size=(70, 1, 1)), rng.integers(0, 2, 70)
+    person, slopes = np.arange(70) % 32, np.geomspace(0.01, 300, 32, dtype="f")
+    choices = get_family("binary").as_choices(x, np.ones((70, 1), dtype=bool))
+    panel, lane = pack_panel(*choices, observed, person, np.ones(70), link == "probit")
+    fit = Fit(np.zeros((1, 32), "f"), np.zeros(32), np.zeros((1, 32), "f"))
+    fit.slopes[0, lane] = slopes
+    evaluate(panel, fit)
+    beta = pt.vector()
+    logp = pm.logp(pc.BinaryResponse.dist(x.ravel() * beta[person], link), observed)
+    value, gradient = pytensor.function([beta], [logp, pt.grad(logp.sum(), beta)])(slopes)
+    np.testing.assert_allclose(fit.value[lane], np.bincount(person, value), 2e-6, 2e-6)
+    np.testing.assert_allclose(fit.gradient[0, lane], gradient, 2e-6, 2e-6)
+
+
 @pytest.mark.parametrize(
     ("function", "exact", "values", "tolerance"),
     [
         (lanes.exp, np.exp, np.linspace(-60, 60, 4096, dtype="f"), 3e-7),
         (lanes.exp, np.exp, np.linspace(-700, 700, 4096), 1e-15),
+        (normal_cdf, ndtr, np.linspace(-30, 10, 4096), 1e-11),
         (lanes.log, np.log, np.geomspace(1, 1e6, 4096, dtype="f"), 3e-7),
     ],
 )

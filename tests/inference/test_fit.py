@@ -49,6 +49,18 @@ def test_the_units_of_numbers_never_matter(table, unit):
     xr.testing.assert_allclose(slopes[0], slopes[1] * unit, rtol=1e-3)
 
 
+def test_a_number_far_from_zero_does_not_hide_its_interactions(bikes):
+    data = bikes.assign(wave=1 * (bikes.commuter == "yes")).eval("year = 2023 + wave")
+    near, far = (
+        pc.amce(
+            pc.fit(POOLED, data, task="task", respondent="id", covariates=z, **QUIET), by=z
+        ).mean(("chain", "draw"))
+        for z in ("wave", "year")
+    )
+    assert np.ptp(near.sel(level="folding[yes]").values) > 0.1
+    np.testing.assert_allclose(far, near, atol=0.004)
+
+
 def ages(unit):
     return pd.DataFrame({"id": range(1, 21), "age": unit * np.arange(30, 50)})
 

@@ -144,6 +144,16 @@ def test_auto_falls_back_and_estimands_refuse_an_unknown_term(design):
         pc.shares(idata, PRODUCTS)
 
 
+def test_a_design_does_not_vouch_for_other_data(design):
+    with compose(design):
+        idata = pc.sample(**BRIEF, return_inferencedata=True)
+        pm.set_data({"X": 2 * design.X})
+        design.attach(idata)
+    assert idata.posterior.attrs["sampler"] == "gibbs"
+    with pytest.raises(ValueError, match="other data"):
+        pc.amce(idata)
+
+
 def test_attach_after_pm_sample(table):
     design = pc.Design("choice ~ brand + folding", table, task="task", respondent="id")
     with pm.Model(coords=design.coords):

@@ -129,13 +129,42 @@ def test_bad_priors_are_refused(priors, error, message):
 
 def test_two_designs_share_a_model(table):
     first = pc.Design(RANDOM, table, task="task")
-    second = pc.Design("choice ~ (price | id)", table[table.task < 3], task="task", prefix="late")
-    with pm.Model(coords=second.coords | first.coords) as model:
+    second = pc.Design("choice ~ (price | id)", table[table.id < 11], task="task", prefix="late")
+    with pm.Model(coords=second.coords | first.coords):
         for name, design in {"a": first, "b": second}.items():
             utility = design.utility(pc.hierarchy(name, design))
             pc.ConditionalLogit(
                 f"y_{name}", utility, observed=design.observed, dims=design.task_dim
             )
-    shapes = [value.shape for value in draw(model, "y_a", "y_b", "b", draws=1)]
-    assert shapes == [(80,), (40,), (20, 1)]
-    assert model.named_vars_to_dims["y_b"] == ("late_task",)
+        prior = pm.sample_prior_predictive(2)
+    assert prior.prior["b"].shape == (1, 2, 10, 1)
+    assert prior.prior_predictive["y_b"].sizes["late_task"] == 40
+
+
+def test_a_shared_hierarchy_is_matched_by_label(table):
+    everyone, some = (
+        pc.Design(RANDOM, table[table.id > least], task="task", prefix=f"from{least}")
+        for least in (0, 5)
+    )
+    reordered = pc.Design(RANDOM, table, task="task", levels={"brand": ["Cedar", "Birch", "Aster"]})
+    with pm.Model():
+        beta = pc.hierarchy("beta", everyone)
+        whole, part = pm.draw([everyone.utility(beta), some.utility(beta)])
+        with pytest.raises(ValueError, match="same formula and levels"):
+            reordered.utility(beta)
+        with pytest.raises(ValueError, match="no row for respondent 1"):
+            everyone.utility(pc.hierarchy("few", some))
+    np.testing.assert_allclose(part, whole[20:])
+
+
+def test_padding_cannot_pass_for_options(table):
+    ragged = pc.Design(RANDOM, table[(table.choice == 1) | (table.option < 3)], task="task")
+    with pm.Model(), pytest.raises(ValueError, match=r"available=design.available"):
+        pc.ConditionalLogit("y", 2 * ragged.utility(pc.hierarchy("beta", ragged)))
+
+
+def test_the_intercept_has_its_own_prior(table):
+    design = pc.Design("choice ~ folding + (1 | id)", table, family="binary")
+    priors = {"intercept": pm.Normal.dist(7, 0.01), "mean": pm.Normal.dist(-2, 0.01)}
+    (mean,) = draw(pc.build_model(design, priors=priors), "beta_mean", draws=1)
+    np.testing.assert_allclose(mean, [7, -2], atol=0.05)

@@ -21,11 +21,19 @@ def tick_labels(ax):
 def test_a_forest_shows_the_summary_in_percentage_points(bikes_fit):
     effects = pc.amce(bikes_fit, ["brand", "folding"], by="commuter")
     (ax,) = pc.plot(effects, ci_prob=0.5).axes
-    assert tick_labels(ax) == ["brand", "Aster", "Birch", "Cedar", "folding", "no", "yes"]
+    assert tick_labels(ax) == [
+        "brand",
+        "Aster (reference)",
+        "Birch",
+        "Cedar",
+        "folding",
+        "no (reference)",
+        "yes",
+    ]
     assert [text.get_text() for text in ax.get_legend().get_texts()] == ["no", "yes"]
     table = 100 * pc.summary(effects, ci_prob=0.5).loc["yes"]
-    np.testing.assert_allclose(ax.lines[1].get_xdata(), table["mean"])
-    np.testing.assert_array_equal(np.round(ax.lines[1].get_ydata()), [1, 2, 3, 5, 6])
+    np.testing.assert_allclose(ax.lines[2].get_xdata(), table["mean"][table["sd"] > 0])
+    np.testing.assert_allclose(ax.lines[2].get_ydata(), ax.get_yticks()[[2, 3, 6]], atol=0.3)
     intervals = np.array(ax.collections[1].get_segments())[..., 0]
     np.testing.assert_allclose(intervals, table[["eti50_lb", "eti50_ub"]])
 
@@ -41,6 +49,51 @@ def test_a_fit_and_a_single_number(bikes_fit):
     assert tick_labels(pc.plot(bikes_fit).axes[0])[:2] == ["beta_mean", "brand[Birch]"]
     single = pc.amce(bikes_fit, "folding").sel(level="folding[yes]")
     np.testing.assert_allclose(pc.plot(single).axes[0].lines[0].get_xdata(), 100 * single.mean())
+
+
+def test_arithmetic_gives_up_the_percent_axis(bikes_fit):
+    shares = pc.shares(bikes_fit, PRODUCTS)
+    (ax,) = pc.plot(shares / shares.sel(product="city")).axes
+    assert "%)" not in ax.get_xlabel()
+    assert ax.lines[0].get_xdata()[1] == 1
+
+
+def test_an_overlay_has_a_panel_for_each_subgroup(bikes, bikes_fit):
+    table = pc.marginal_means_ols("choice ~ folding + brand", bikes, respondent="id", by="commuter")
+    draws = pc.marginal_means(bikes_fit, ["brand", "folding"], by="commuter")
+    labels = {"folding": "Folds", "folding[yes]": "It does", "yes": "Commuters"}
+    left, right = pc.plot({"OLS": table, "Bayes": draws}, labels=labels, threshold=0.4).axes
+    assert [left.get_title(), right.get_title()] == ["no", "Commuters"]
+    assert tick_labels(left)[:4] == ["Folds", "no", "It does", "brand"]
+    assert [text.get_text() for text in right.get_legend().get_texts()] == ["OLS", "Bayes"]
+    ols, bayes = (np.array(lines.get_segments()) for lines in right.collections)
+    np.testing.assert_allclose(ols[..., 0], 100 * table.loc["yes", ["lower", "upper"]])
+    expected = pc.summary(draws, ci_prob=0.95).loc["yes", ["eti95_lb", "eti95_ub"]]
+    np.testing.assert_allclose(bayes[..., 0], 100 * expected)
+    np.testing.assert_allclose(bayes[:3, 0, 1], left.get_yticks()[4:], atol=0.3)
+    assert right.patches[0].get_x() == 40
+    with pytest.raises(ValueError, match="one estimand"):
+        pc.plot({"OLS": table, "Bayes": pc.amce(bikes_fit, by="commuter")})
+
+
+def test_densities_span_the_draws(bikes_fit):
+    effects = pc.amce(bikes_fit, "folding")
+    (ax,) = pc.plot(effects, kind="density", point_estimate="mode", threshold=(-0.01, 0.01)).axes
+    (outline,) = ax.collections[1].get_paths()
+    expected = 100 * effects.sel(level="folding[yes]").quantile([0.001, 0.999])
+    np.testing.assert_allclose(outline.get_extents().intervalx, expected)
+    assert (ax.patches[0].get_x(), ax.patches[0].get_width()) == (-1, 2)
+
+
+def test_constrained_attributes_are_marked(bikes):
+    data = bikes.assign(folding=bikes.folding.mask(bikes.brand == "Cedar", "no"))
+    rule = {"brand": "Cedar", "folding": "yes"}
+    table = pc.marginal_means_ols(
+        "choice ~ folding + brand + battery", data, respondent="id", prohibited=rule
+    )
+    (ax,) = pc.plot(table).axes
+    assert {"folding †", "brand †", "battery"} < set(tick_labels(ax))
+    assert "†" in ax.get_xlabel()
 
 
 def test_labels_stay_text(bikes_fit):

@@ -5,8 +5,9 @@ from scipy.linalg import solve_triangular
 
 from pymc_conjoint.families.lanes import aligned_zeros
 from pymc_conjoint.inference.gibbs.densities import CENTRE, SCALE
-from pymc_conjoint.inference.gibbs.records import MOVES, Draws, Fit, Posterior, State, Tuning
+from pymc_conjoint.inference.gibbs.records import MOVES, Draws, Fit, State, Tuning
 from pymc_conjoint.inference.gibbs.sweep import evaluate, run
+from pymc_conjoint.inference.gibbs.target import Target
 
 #: A sweep costs less than storing and using its draw. An odd number keeps overshoots antithetic.
 SWEEPS_PER_DRAW = 3
@@ -17,10 +18,9 @@ _CURVATURE = {0.03: 1, 0.1: 1, 0.2: 1, 0.3: 1, 0.4: 1 / 2, 0.5: 1 / 3, 0.6: 1 / 
 class Chain:
     """The state, tuning and random stream of one chain."""
 
-    def __init__(
-        self, posterior: Posterior, target_accept: float, rng: np.random.Generator
-    ) -> None:
-        self.posterior, self.rng = posterior, rng
+    def __init__(self, target: Target, target_accept: float, rng: np.random.Generator) -> None:
+        posterior = self.posterior = target.posterior
+        self.rng, self._spread = rng, target.spread
         (rows, lanes), slopes = posterior.z.shape, len(posterior.sd_prior)
         coefs, entries = posterior.panel.x.shape[1], len(posterior.free)
         current, trial = (
@@ -56,7 +56,9 @@ class Chain:
             force = force - (state.means[entries] - centre) / scale**2
             newton = self.tuning.mean_root.T @ (self.tuning.mean_root @ force)
             # A full step can overshoot where the likelihood has flattened out.
-            state.means[entries] += newton / max(1.0, np.abs(newton).max() / 3)
+            change = np.zeros_like(state.means)
+            change[entries] = newton
+            state.means[...] += change / max(1.0, np.abs(change @ self._spread).max() / 3)
         state.means[entries] += 3 * self.rng.standard_normal(len(scale)) @ self.tuning.mean_root
         spread = np.minimum(posterior.sd_prior[:, SCALE], 0.7)
         state.sd[:] = spread * np.exp(0.5 * self.rng.standard_normal(len(spread)))
@@ -79,13 +81,16 @@ class Chain:
         """Blend the average Hessian at the current slopes into the masses."""
         posterior, trial, step = self.posterior, self.state.trial, 0.02
         hessian = np.zeros_like(self._hessian)
-        for coef, row in enumerate(hessian):
+        # Differencing along whitened directions keeps nearly collinear columns apart.
+        directions = np.linalg.inv(self._spread)
+        for direction, row in zip(directions, hessian, strict=True):
             for sign in (1, -1):
-                trial.slopes[:] = self.state.current.slopes
-                trial.slopes[coef] += sign * step
+                shift = (sign * step * direction[:, None]).astype(np.float32)
+                np.add(self.state.current.slopes, shift, out=trial.slopes)
                 evaluate(posterior.panel, trial)
-                row -= sign * trial.gradient.sum(axis=1, dtype=float)
+                row -= sign * directions @ trial.gradient.sum(axis=1, dtype=float)
         values, vectors = np.linalg.eigh((hessian + hessian.T) / (4 * step * posterior.people))
+        vectors = self._spread @ vectors
         hessian = (vectors * np.abs(values)) @ vectors.T
         self._hessian += weight * (hessian - self._hessian)
 

@@ -61,9 +61,7 @@ def sample_gibbs(
     tune = TUNE if tune is None else tune
     began, diagnosis = time.perf_counter(), None
     with _workers(min(cores, chains), progressbar) as (pool, bar):
-        run = _Run(
-            [Chain(target.posterior, target_accept, stream) for stream in streams], pool, bar
-        )
+        run = _Run([Chain(target, target_accept, stream) for stream in streams], pool, bar)
         try:
             run.warm_up(starts, tune)
             run.extend(draws or min(DRAWS, max_draws))

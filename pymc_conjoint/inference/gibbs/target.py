@@ -7,7 +7,8 @@ import numpy as np
 import pymc as pm
 from pytensor.tensor import TensorVariable
 
-from pymc_conjoint.design.graph import fixed_value, holds, plain_likelihoods, untied
+from pymc_conjoint.design.checks import within_task_gram
+from pymc_conjoint.design.graph import fixed_value, has_own_data, holds, plain_likelihoods
 from pymc_conjoint.families.kernel import pack_panel
 from pymc_conjoint.families.lanes import WIDTH
 from pymc_conjoint.inference.gibbs.densities import CENTRE, LAPLACE, NORMAL, SCALE, STUDENT_T
@@ -54,6 +55,8 @@ class Target:
         The lane of each respondent.
     scale : ndarray, (1 + covariate, coef)
         Internal means are the model's times this, in the model's order.
+    spread : ndarray, (coef, coef)
+        The Cholesky factor of the mean cross-products of rivals' differences from the choice.
     """
 
     posterior: Posterior
@@ -62,10 +65,11 @@ class Target:
     order: np.ndarray
     lanes: np.ndarray
     scale: np.ndarray
+    spread: np.ndarray
 
 
 def read_target(model: pm.Model) -> Target:
-    """Translate a model made of one hierarchy and one conditional logit, and nothing else.
+    """Translate a model made of one hierarchy and its likelihood, and nothing else.
 
     Raises
     ------
@@ -74,26 +78,16 @@ def read_target(model: pm.Model) -> Target:
     """
     found = plain_likelihoods(model)
     if len(found) != 1 or model.observed_RVs != [found[0][0]] or model.potentials:
-        raise NotApplicable(
-            "the likelihood is not a single ConditionalLogit of design.utility(beta)"
-        )
+        raise NotApplicable("the likelihood is not the design's own, on design.utility(beta) alone")
     likelihood, utility = found[0]
     design, record = utility.design, getattr(utility.slopes.tag, "conjoint_hierarchy", None)
     if record is None or record.design is not design:
         raise NotApplicable("the slopes do not come from pc.hierarchy with the same design")
     if set(model.free_RVs) != set(record.variables):
         raise NotApplicable("the model's free variables are not exactly the hierarchy's")
-    _, available, weights = likelihood.owner.op.dist_params(likelihood.owner)
-    weight = fixed_value(weights)
-    expected = [
-        (utility.x, untied(design)),
-        (utility.index, design.respondent_index),
-        (record.z, record.layout.z),
-        (available, design.available),
-        (model.rvs_to_values[likelihood], design.observed),
-    ]
-    unchanged = all(holds(tensor, value) for tensor, value in expected if tensor is not None)
-    if not unchanged or weight is None:
+    weight = fixed_value(likelihood.owner.op.dist_params(likelihood.owner)[-1])
+    same_answers = holds(model.rvs_to_values[likelihood], design.observed)
+    if weight is None or not same_answers or not has_own_data(likelihood, utility):
         raise NotApplicable("the model's data differ from the design's")
     return _translate(record, utility.slopes.name, np.broadcast_to(weight, design.observed.shape))
 
@@ -109,8 +103,9 @@ def _translate(record: Hierarchy, slopes_name: str, weight: np.ndarray) -> Targe
         tasks = len(person)
         person = np.arange(tasks) % (WIDTH * -(-tasks // (WIDTH * _POOLED_TASKS)))
         z = np.zeros((person.max() + 1, 0))
-    x = (design.X / layout.coef_scale)[..., order]
-    panel, lanes = pack_panel(x, design.available, design.observed, person, weight)
+    choices = design.family.as_choices((design.X / layout.coef_scale)[..., order], design.available)
+    probit = design.family.link == "probit"
+    panel, lanes = pack_panel(*choices, design.observed, person, weight, probit)
     z_lanes = np.zeros((len(scale), (len(panel.block_rows) - 1) * WIDTH), np.float32)
     z_lanes[:, lanes] = np.column_stack([np.ones(len(z)), z]).T
 
@@ -131,7 +126,8 @@ def _translate(record: Hierarchy, slopes_name: str, weight: np.ndarray) -> Targe
         frame=_frame(blocks, record.eta),
         eta=record.eta,
     )
-    return Target(posterior, record, slopes_name, order, lanes, scale)
+    gram = within_task_gram(*choices, design.observed) / (choices[1].sum() - len(weight))
+    return Target(posterior, record, slopes_name, order, lanes, scale, np.linalg.cholesky(gram))
 
 
 def _frame(blocks: np.ndarray, eta: float) -> np.ndarray:
@@ -147,6 +143,8 @@ def _prior_table(pieces: list[Piece], scale: np.ndarray, known: dict[type, Any])
     for piece in pieces:
         for column, values in enumerate(_read_prior(piece.variable, known)):
             table[piece.positions, column] = np.broadcast_to(values, piece.shape).ravel()
+        if not (np.isfinite(table).all() and (table[piece.positions, SCALE] > 0).all()):
+            raise ValueError(f"The prior of {piece.variable.name} needs a positive, finite scale.")
     table[:, [CENTRE, SCALE]] *= scale[:, None]
     return table
 

@@ -35,7 +35,7 @@ def test_chains_are_extended_and_thinned_until_they_converge(bikes, monkeypatch)
 
 def test_extension_stops_at_the_cap_and_says_so(bikes, monkeypatch):
     monkeypatch.setattr(driver, "DRAWS", 20)
-    with pytest.warns(pc.ConvergenceWarning, match="not converged.*ESS.*max_draws"):
+    with pytest.warns(pc.ConvergenceWarning, match=r"not converged.*ESS.*max_draws"):
         posterior = pc.fit(RANDOM, bikes, task="task", max_draws=75, **QUIET).posterior
     assert 70 <= posterior.sizes["draw"] * posterior.attrs["sweeps_per_draw"] / 3 <= 75
     assert not posterior.attrs["converged"]

@@ -65,7 +65,7 @@ class Case:
         )
         self.target, self.rng = read_target(model), np.random.default_rng(0)
         self.posterior = self.target.posterior
-        chain = Chain(self.posterior, 0.8, self.rng)
+        chain = Chain(self.target, 0.8, self.rng)
         chain.start(*starting_values(self.target, {}))
         chain.warm_up(0, 10, 10)
         self.state = chain.state

@@ -1,0 +1,163 @@
+"""The levels at which an attribute is reported."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pymc_conjoint.design.variables import Variable, label_of
+
+#: A number with more distinct values than this is reported in `BINS` bins.
+MAX_TESTED_VALUES, BINS = 12, 5
+
+
+@dataclass(frozen=True)
+class Steps:
+    """A factor's levels, or the tested values or quantile bins of a number.
+
+    Attributes
+    ----------
+    labels : list of str
+    values : ndarray, (level,)
+        What to put in a profile to give it each level.
+    edges : ndarray, (level - 1,)
+        The largest value of each level but the last.
+    shown : ndarray, (profile,)
+        The level of each profile.
+    ranges : list of str or None
+        For a binned number, the span of each bin; ``values`` are then the bins' medians.
+    """
+
+    labels: list[str]
+    values: np.ndarray
+    edges: np.ndarray
+    shown: np.ndarray
+    ranges: list[str] | None = None
+
+    def locate(self, values: np.ndarray) -> np.ndarray:
+        """Return the level that each value is, or is nearest to."""
+        return np.searchsorted(self.edges, values)
+
+
+def steps_of(variable: Variable, column: np.ndarray) -> Steps:
+    """Work out an attribute's steps from the profiles shown."""
+    if variable.levels:
+        positions = np.arange(len(variable.levels))
+        return Steps(variable.levels, positions, positions[:-1], column)
+    shown, values = pd.factorize(column, sort=True)
+    if len(values) <= MAX_TESTED_VALUES:
+        return Steps(list(map(label_of, values)), values, (values[1:] + values[:-1]) / 2, shown)
+    edges = np.quantile(column, np.arange(1, BINS) / BINS, method="lower")
+    shown = pd.factorize(np.searchsorted(edges, column), sort=True)[0]
+    bins = pd.Series(column).groupby(shown)
+    values, highs = bins.quantile(0.5, interpolation="lower").to_numpy(), bins.max().to_numpy()
+    ranges = [f"{low:.7g} to {high:.7g}" for low, high in zip(bins.min(), highs, strict=True)]
+    return Steps([f"{value:.7g}" for value in values], values, highs[:-1], shown, ranges)
+
+
+def read_values(variable: Variable, given: Any, source: str) -> np.ndarray:
+    """Read one or several of a variable's levels or numbers from the argument ``source``."""
+    column = pd.Series(list(given) if pd.api.types.is_list_like(given) else [given], dtype=object)
+    return variable.read(pd.DataFrame({variable.name: column}), source)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """What an attribute's effects compare.
+
+    Attributes
+    ----------
+    labels : list of str
+    values : ndarray, (level,)
+        What each level sets a profile's value to or, if ``relative``, adds to it.
+    reference : int
+    relative : bool
+    """
+
+    labels: list[str]
+    values: np.ndarray
+    reference: int
+    relative: bool = False
+
+    @property
+    def reported(self) -> np.ndarray:
+        """The levels that get a row: all but the zero step of a relative comparison."""
+        return np.arange(int(self.relative), len(self.labels))
+
+
+def comparisons(
+    variables: Mapping[str, Variable],
+    steps: Mapping[str, Steps],
+    reference: Mapping[str, Any] | None,
+    at: Mapping[str, Sequence[float]] | None = None,
+    step: Mapping[str, float] | None = None,
+) -> dict[str, Comparison]:
+    """Turn the arguments ``reference``, ``at`` and ``step`` into each attribute's comparison."""
+    reference, at, step = reference or {}, at or {}, step or {}
+    if unknown := {*reference, *at, *step} - steps.keys():
+        raise ValueError(f"{sorted(unknown)} are not attributes of the model. Use {list(steps)}.")
+    if factors := [name for name in [*at, *step] if variables[name].levels]:
+        raise ValueError(f"at= and step= are for numeric attributes, and {factors} have levels.")
+    if both := step.keys() & {*at, *reference}:
+        raise ValueError(f"step= starts from the values shown, so {sorted(both)} take no others.")
+    found = {}
+    for name, own in steps.items():
+        variable, labels, values = variables[name], own.labels, own.values
+        if name in step:
+            size = read_values(variable, step[name], "step=")[0]
+            found[name] = Comparison(["", f"{size:+g}"], np.array([0, size]), 0, relative=True)
+            continue
+        if name in at:
+            values = pd.unique(read_values(variable, at[name], "at="))
+            labels = list(map(label_of, values))
+        base = (
+            read_values(variable, reference[name], "reference=")[0]
+            if name in reference
+            else values[0]
+        )
+        if base not in values:
+            labels, values = [label_of(base), *labels], np.append(base, values)
+        found[name] = Comparison(labels, values, int(np.flatnonzero(values == base)[0]))
+    return found
+
+
+def chosen_attributes(known: Sequence[str], given: str | Sequence[str] | None) -> list[str]:
+    """Check the argument that picks the attributes to report; None picks all."""
+    names = (
+        [given]
+        if isinstance(given, str)
+        else list(dict.fromkeys(known if given is None else given))
+    )
+    if not names or not set(names) <= set(known):
+        raise ValueError(f"attributes= must name some of {list(known)}; got {names}.")
+    return names
+
+
+def tied_levels(own: Steps, task: np.ndarray) -> np.ndarray:
+    """Flag, for each profile and level, whether another profile of its task has that level."""
+    if len(task) == task[-1] + 1:
+        raise ValueError("ties=False needs tasks of several profiles. Pass task=.")
+    has = np.eye(len(own.labels), dtype=np.int32)[own.shown]
+    return np.add.reduceat(has, np.unique(task, return_index=True)[1])[task] > has
+
+
+def combination_codes(columns: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """Give each distinct row of some columns a code; also return the first row with each."""
+    codes = np.zeros(len(columns[0]), dtype=np.int64)
+    for column in columns:
+        part, distinct = pd.factorize(column)
+        codes = pd.factorize(codes * len(distinct) + part)[0]
+    return codes, np.unique(codes, return_index=True)[1]
+
+
+def level_coords(
+    labels: Mapping[str, Sequence[str]], constrained: Sequence[str] = ()
+) -> dict[str, list[Any]]:
+    """Return ``level``, ``attribute``, ``value`` and, if any attribute is, ``constrained``."""
+    attribute = [name for name, values in labels.items() for _ in values]
+    value = [value for values in labels.values() for value in values]
+    level = [f"{a}[{v}]" for a, v in zip(attribute, value, strict=True)]
+    flags = {"constrained": [name in constrained for name in attribute]} if constrained else {}
+    return {"level": level, "attribute": attribute, "value": value, **flags}

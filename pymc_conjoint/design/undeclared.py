@@ -1,0 +1,65 @@
+"""Refusing results that a feature of the data, which the user did not declare, would make wrong."""
+
+import numpy as np
+
+from pymc_conjoint.design.prohibitions import empty_blocks
+from pymc_conjoint.design.study import Study
+from pymc_conjoint.design.variables import BASELINE, Variable
+
+
+def check_dummies_grouped(
+    variables: dict[str, Variable],
+    profiles: dict[str, np.ndarray],
+    declared: list[dict[str, list[str]]],
+    names: list[str],
+) -> None:
+    """Refuse to switch on a 0/1 column that others exclude: the profile could not exist."""
+    dummies = {
+        name: column.astype(int)
+        for name, column in profiles.items()
+        if not variables[name].levels and np.isin(column, (0, 1)).all()
+    }
+    for name in (name for name in names if name in dummies):
+        rivals = [
+            other
+            for other, flags in dummies.items()
+            if other != name
+            and not any(rule.keys() == {name, other} for rule in declared)
+            and not (dummies[name] & flags).any()
+            and any(empty_blocks(dummies[name], flags, len(dummies)))
+        ]
+        if rivals:
+            raise ValueError(
+                f"The dummies {[name, *rivals]} exclude one another, so they are levels of one "
+                f"attribute. Pass attributes={{'name': {[name, *rivals]}}} with the data. If they "
+                "really are separate attributes, wrap each in C()."
+            )
+
+
+def _marks_an_option(column: np.ndarray, task: np.ndarray) -> bool:
+    """Tell whether a column has a non-zero value that occurs exactly once in every task."""
+    candidates = np.unique(column[task == 0])
+    return any((np.bincount(task, column == v) == 1).all() for v in candidates[candidates != 0])
+
+
+def check_none_declared(study: Study) -> None:
+    """Refuse a study in which every task has an all-zero option that was not declared."""
+    if study.keys.none is not None or study.per_row or not study.attributes:
+        return
+    task = study.task_of_profile
+    # An option's position, or its own dummy, does not make it any less blank.
+    names = [name for name in study.attributes if not _marks_an_option(study.profiles[name], task)]
+    blank = np.ones(len(task), dtype=bool)
+    for name in names or study.attributes:
+        variable, column = study.coding.variables[name], study.profiles[name]
+        if variable.levels:
+            zeros = ("0", "none", BASELINE) if variable.dummies else ("0", "none")
+            blank &= np.isin([level.lower() for level in variable.levels], zeros)[column]
+        else:
+            blank &= column == 0
+    if np.bincount(task, blank).all():
+        raise ValueError(
+            "Every task has an option whose attributes are all zero. If it is the no-purchase "
+            "option, fit again with none={column: value}; if it is an ordinary product, with "
+            "none=False."
+        )

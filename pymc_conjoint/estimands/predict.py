@@ -1,0 +1,121 @@
+"""Choice probabilities for new tasks."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from pymc_conjoint.design.arguments import checked_table
+from pymc_conjoint.design.people import constant_columns
+from pymc_conjoint.design.study import Study
+from pymc_conjoint.design.tasks import Tasks, arrange_tasks, matches
+from pymc_conjoint.design.variables import label_of
+from pymc_conjoint.estimands.audience import Audience, code_people
+from pymc_conjoint.estimands.fitted import Fitted
+from pymc_conjoint.estimands.prediction import Questions, make_menu, predict_totals
+from pymc_conjoint.families import get_family
+
+#: How many pairs of simulated people stand for each new respondent.
+_PAIRS = 128
+
+
+def predict(idata: xr.DataTree, data: pd.DataFrame, *, new: bool | None = None) -> xr.DataArray:
+    """Compute the probability that each row of a long table is chosen.
+
+    Parameters
+    ----------
+    idata : DataTree
+        A fit.
+    data : DataFrame
+        Tasks laid out like the fitted ones. The response is not needed, nor are the covariates of
+        known respondents.
+    new : bool, optional
+        By default, an id that the fit knows gets that person's slopes, and anyone else is a new
+        person from the population. True makes everyone new; False refuses unknown ids.
+
+    Returns
+    -------
+    DataArray, (chain, draw, row)
+        In the table's order. Unavailable rows are zero, and an implied none has what is left.
+        The coordinate ``known`` says which rows used a fitted respondent's own slopes.
+    """
+    fitted = Fitted.open(idata)
+    study, table = fitted.study, checked_table(data, "The new data")
+    tasks = _arrange(study, table)
+    member = np.full(len(tasks.respondents), -1)
+    if study.keys.respondent in table and not new:
+        member = pd.Index(map(label_of, study.respondents)).get_indexer(
+            list(map(label_of, tasks.respondents))
+        )
+    if new is False and (member < 0).any():
+        raise ValueError(
+            f"The fit has no respondent {tasks.respondents[member.argmin()]!r}. Correct the id, "
+            "or leave new= out to treat them as a new person."
+        )
+    result = np.zeros((*fitted.slopes.shape[:2], len(table)))
+    known = np.zeros(len(table), dtype=bool)
+    for is_known in np.unique(member >= 0):
+        chosen = (member >= 0) == is_known
+        keep = chosen[tasks.respondent_index]
+        rows, values = _probabilities(fitted, table, tasks, keep, member[chosen])
+        result[..., rows], known[rows] = values, is_known and not fitted.is_pooled
+    labels = (
+        table.index if table.index.is_unique and table.index.nlevels == 1 else range(len(table))
+    )
+    labelled = fitted.label("probability", result, {"row": list(labels)})
+    return labelled.assign_coords(known=("row", known))
+
+
+def _arrange(study: Study, table: pd.DataFrame) -> Tasks:
+    keys, rule = study.keys, study.keys.none
+    optional = {"respondent": keys.respondent, "available": keys.available}
+    absent: dict[str, Any] = {key: None for key, name in optional.items() if name not in table}
+    if isinstance(rule, dict) and not matches(table, rule, "the new data").any():
+        absent["none"] = None
+    if study.per_row:
+        absent["task"] = None
+    keys = replace(keys, response=None, alternative=None, **absent)
+    return arrange_tasks(table, keys, get_family(study.family), [], "error")
+
+
+def _probabilities(
+    fitted: Fitted, table: pd.DataFrame, tasks: Tasks, keep: np.ndarray, member: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Predict the tasks flagged in ``keep``, of people who are all known or all new."""
+    study, is_profile = fitted.study, tasks.is_profile[keep]
+    if not is_profile.any(axis=1).all():
+        raise ValueError("A task of the new data has no profile on offer. Remove it.")
+    profile_rows = tasks.row[keep][is_profile]
+    profiles = table.iloc[profile_rows]
+    person = np.unique(tasks.respondent_index[keep], return_inverse=True)[1]
+    people = constant_columns(profiles, person[np.nonzero(is_profile)[0]])
+    if varying := [n for n in study.coding.names(personal=True) if n in table and n not in people]:
+        raise ValueError(f"{varying} must not vary within a respondent of the new data.")
+    known = member[0] >= 0
+    if known:
+        people = study.people.iloc[member].reset_index(drop=True).assign(**people)
+    else:
+        fitted.require_population()
+    slopes: Any = "mean" if fitted.is_pooled else "own" if known else "new"
+    z, multiplier = code_people(study, people, "the new data")
+    ones, group = np.ones(len(people)), np.zeros(len(people), dtype=int)
+    audience = Audience(
+        slopes, z, multiplier, group, ones, ones, {}, np.bincount(person), None, member
+    )
+
+    shown = replace(
+        study,
+        profiles=study.coding.read(profiles, "the new data", personal=False),
+        task_size=is_profile.sum(axis=1),
+        has_none=tasks.none[keep].any(axis=1),
+    )
+    each = np.arange(len(profiles))
+    menu = make_menu(shown, [Questions(each, each, each, len(each))])
+    answers, weights = predict_totals(fitted, audience, menu, _PAIRS)[:, :, :, 0]
+    values = answers / weights
+    none_task, none_slot = np.nonzero(tasks.none[keep] & (tasks.row[keep] >= 0))
+    bought = np.add.reduceat(values, np.cumsum(shown.task_size) - shown.task_size, axis=-1)
+    rows = np.concatenate([profile_rows, tasks.row[keep][none_task, none_slot]])
+    return rows, np.concatenate([values, np.maximum(1 - bought[..., none_task], 0)], axis=-1)

@@ -1,0 +1,103 @@
+"""The share of people who prefer one level to another."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from scipy import sparse
+from scipy.special import ndtr
+
+from pymc_conjoint.design.groups import By
+from pymc_conjoint.design.steps import comparisons
+from pymc_conjoint.design.undeclared import check_dummies_grouped
+from pymc_conjoint.estimands.audience import Audience, Respondents, choose_audience
+from pymc_conjoint.estimands.fitted import Fitted
+from pymc_conjoint.estimands.levels import by_level
+from pymc_conjoint.estimands.survey import Survey
+
+_CHUNK = 2**21
+
+
+def preference_share(
+    idata: xr.DataTree,
+    attributes: str | Sequence[str] | None = None,
+    *,
+    by: By = None,
+    respondents: Respondents = "population",
+    reference: Mapping[str, Any] | None = None,
+) -> xr.DataArray:
+    """Compute the share of people who prefer each level to the reference, all else equal.
+
+    An AMCE mixes how many people prefer a level with how strongly; this counts heads. Where a
+    level interacts with other attributes, its mean utility over the profiles shown decides.
+
+    Parameters
+    ----------
+    idata : DataTree
+        A fit with random slopes.
+    attributes : str or list of str, optional
+        By default, all that have a random slope.
+    by, respondents
+        As in `shares`.
+    reference : dict, optional
+        As in `amce`.
+
+    Returns
+    -------
+    DataArray, (chain, draw, [groups,] level)
+        Without the reference levels.
+    """
+    fitted = Fitted.open(idata)
+    study, coding = fitted.study, fitted.study.coding
+    varying = coding.names(personal=False, columns=[coding.coefs[i] for i in fitted.random])
+    survey = Survey.of(study, attributes, None, None)
+    names = [name for name in survey.names if name in varying]
+    if not names or (attributes is not None and names != survey.names):
+        fixed = [name for name in survey.names if name not in names]
+        raise ValueError(
+            f"The model gives everyone the same slopes on {fixed}, "
+            "so it cannot say how many prefer a level. Make them random, as in (a | id)."
+        )
+    check_dummies_grouped(coding.variables, study.profiles, study.prohibited, names)
+    compared = comparisons(coding.variables, survey.steps, reference)
+    gaps, labels = [], {}
+    for name in names:
+        own, allowed = compared[name], survey.allowed(name)
+        allowed = allowed[:, survey.steps[name].locate(own.values)]
+        others = [level for level in range(len(own.labels)) if level != own.reference]
+        labels[name] = [own.labels[level] for level in others]
+        for level in others:
+            rows = allowed[:, level] & allowed[:, own.reference]
+            shown, size = {n: v[rows] for n, v in study.profiles.items()}, int(rows.sum())
+            at = [shown | {name: np.full(size, own.values[i])} for i in (level, own.reference)]
+            gap = coding.profile_matrix(at[0], size) - coding.profile_matrix(at[1], size)
+            gaps.append(gap.mean(axis=0) if size else np.full(len(coding.coefs), np.nan))
+    audience = choose_audience(fitted, respondents, by).merged()
+    values = _heads(fitted, audience, np.array(gaps))
+    return by_level(fitted, "preference_share", values, audience.coords, labels)
+
+
+def _heads(fitted: Fitted, audience: Audience, gaps: np.ndarray) -> np.ndarray:
+    """Return the share of each group for whom ``gaps`` (level, coef) times slopes is positive."""
+    people, (chains, draws) = len(audience.group), fitted.slopes.shape[:2]
+    members = sparse.csr_array((np.ones(people), (audience.group, np.arange(people))))
+    gaps = gaps * audience.multiplier[:, None]
+    result = np.empty((chains, draws, audience.groups, gaps.shape[1]))
+    rng, size = np.random.default_rng(0), max(1, _CHUNK // gaps.size)
+    for chain in range(chains):
+        for run in np.split(np.arange(draws), np.arange(size, draws, size)):
+            margin = gaps @ audience.centres(fitted, chain, run)
+            chance = np.heaviside(margin, 0.5)
+            if audience.slopes == "new":
+                population = fitted.population_in(chain, run)
+                scaled = gaps[..., fitted.random] * population["sd"][:, None, None]
+                mixed = scaled @ population["corr"][:, None] if "corr" in population else scaled
+                spread = np.moveaxis(np.sqrt((scaled * mixed).sum(axis=-1)), 0, -1)
+                with np.errstate(divide="ignore", invalid="ignore"):
+                    chance = np.where(spread > 0, ndtr(margin / spread), chance)
+            weight = audience.draw_weights(len(run), rng)
+            sums = members @ (weight[:, None] * chance).reshape(people, -1)
+            means = sums.reshape(audience.groups, -1, len(run)) / (members @ weight)[:, None]
+            result[chain, run] = np.moveaxis(means, -1, 0)
+    return result

@@ -1,0 +1,95 @@
+"""What every kind of response provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+_FLAGS = {"1": 1.0, "1.0": 1.0, "true": 1.0, "yes": 1.0}
+_FLAGS |= {"0": 0.0, "0.0": 0.0, "false": 0.0, "no": 0.0, "": np.nan}
+
+
+def read_flags(column: pd.Series) -> np.ndarray:
+    """Read a 0/1, boolean or yes/no column as floats, with NaN where it is missing."""
+    codes, distinct = pd.factorize(column)
+    words = [str(value).strip().lower() for value in distinct]
+    for value, word in zip(distinct.tolist(), words, strict=True):
+        if word not in _FLAGS:
+            raise ValueError(
+                f"Column {column.name!r} holds {value!r}, but must be 0/1, True/False or yes/no "
+                "on every row. If it numbers an option, compare it with each row's own number."
+            )
+    return np.array([*(_FLAGS[word] for word in words), np.nan])[codes]
+
+
+class Response:
+    """How answers are read and checked. On its own: any number, or a yes/no, for each profile."""
+
+    #: Whether each row has an answer of its own, rather than one answer a task.
+    per_row = True
+
+    def read(self, column: pd.Series) -> np.ndarray:
+        """Return each row's answer as a number, or NaN where it is missing."""
+        if not pd.api.types.is_numeric_dtype(column.infer_objects()):
+            return read_flags(column)
+        values = column.to_numpy(float, na_value=np.nan)
+        if np.isinf(values).any():
+            raise ValueError(f"Column {column.name!r} is infinite in some rows. Correct them.")
+        return values
+
+    def check(
+        self,
+        response: np.ndarray,
+        available: np.ndarray,
+        task: np.ndarray,
+        describe: Callable[[int], str],
+    ) -> None:
+        """Refuse answers that no respondent could have given.
+
+        Parameters
+        ----------
+        response, available, task : ndarray
+            For each row: what `read` returned, whether it was on offer, and its task's number.
+        describe : callable
+            Names the task of a row, for messages.
+        """
+        if (impossible := (np.nan_to_num(response) != 0) & ~available).any():
+            raise ValueError(
+                f"The option chosen in {describe(int(impossible.argmax()))} is marked "
+                "unavailable. Correct the availability column or the choice."
+            )
+
+
+class Family(Response, ABC):
+    """A response with a likelihood.
+
+    Attributes
+    ----------
+    name, link : str
+    likelihood : str
+        The name of the Op behind its PyMC distribution.
+    """
+
+    name: str
+    link: str
+    likelihood: str
+
+    def read(self, column: pd.Series) -> np.ndarray:
+        """Return 1 for a chosen row, 0 for the others and NaN for a missing answer."""
+        return read_flags(column)
+
+    @abstractmethod
+    def as_choices(self, x: np.ndarray, available: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return X and availability as tasks in which ``observed`` is the option chosen."""
+
+    @abstractmethod
+    def derivatives(
+        self,
+        x: np.ndarray,
+        available: np.ndarray,
+        observed: np.ndarray,
+        weight: np.ndarray,
+        slopes: np.ndarray,
+    ) -> tuple[float, np.ndarray, np.ndarray]:
+        """Return the weighted log-likelihood, each task's score, and the information matrix."""

@@ -1,0 +1,40 @@
+"""A yes or no to each profile, with a logit or probit link."""
+
+import numpy as np
+from scipy import special
+
+from pymc_conjoint.families.base import Family
+
+
+class Binary(Family):
+    """Each profile accepted or rejected on its own."""
+
+    name = "binary"
+
+    def __init__(self, link: str) -> None:
+        self.link, self.likelihood = link, f"binary_{link}"
+
+    def as_choices(self, x: np.ndarray, available: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Set each profile against a "no" with zero utility."""
+        return np.concatenate([np.zeros_like(x), x], axis=1), available.repeat(2, axis=1)
+
+    def derivatives(
+        self,
+        x: np.ndarray,
+        available: np.ndarray,
+        observed: np.ndarray,
+        weight: np.ndarray,
+        slopes: np.ndarray,
+    ) -> tuple[float, np.ndarray, np.ndarray]:
+        """Return the weighted log-likelihood, each task's score, and the information matrix."""
+        signed = x[:, 0] * (2.0 * observed - 1)[:, None]
+        margin = signed @ slopes
+        if self.link == "logit":
+            logp, slope = special.log_expit(margin), special.expit(-margin)
+            curvature = slope * special.expit(margin)
+        else:
+            logp = special.log_ndtr(margin)
+            slope = np.exp(-0.5 * margin**2 - logp) / np.sqrt(2 * np.pi)
+            curvature = slope * (slope + margin)
+        information = (signed.T * (weight * curvature)) @ signed
+        return weight @ logp, signed * (weight * slope)[:, None], information

@@ -1,0 +1,236 @@
+"""Maximum likelihood for pooled models."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy import linalg, stats
+
+from pymc_conjoint.design.coding import INTERCEPT
+from pymc_conjoint.design.design import Design
+from pymc_conjoint.design.study import GROUP, Sources
+
+_MAX_STEPS, _CHUNK = 100, 2**17
+#: Newton's method stops when it is this close, in squared standard errors, to the maximum.
+_DECREMENT = 1e-7
+
+type _Derivatives = tuple[float, np.ndarray, np.ndarray]
+
+
+def mle(
+    formula: str,
+    data: pd.DataFrame,
+    *,
+    cluster: bool = True,
+    draws: int = 4000,
+    random_seed: Any = 0,
+    **kwargs: Any,
+) -> xr.DataTree:
+    """Fit a pooled model by maximum likelihood, with Newton's method.
+
+    Parameters
+    ----------
+    formula : str
+        Without random slopes.
+    data : DataFrame
+    cluster : bool
+        Whether to cluster the errors by respondent, if anyone has several tasks. Weights always
+        give sandwich errors.
+    draws, random_seed
+        For the draws from the asymptotic normal distribution, on which estimands work.
+    **kwargs
+        The arguments of `Design`.
+
+    Returns
+    -------
+    DataTree
+        Its group ``mle`` has ``estimate``, ``std_error``, ``z``, ``p_value``, ``covariance``,
+        ``log_likelihood``, ``aic``, and the likelihood-ratio test against a model with no
+        attributes (``lr_statistic``, ``lr_df``, ``lr_p_value``). Its attribute ``errors`` says
+        which kind they are.
+
+    Raises
+    ------
+    ValueError
+        Naming the terms, if some predict the answers perfectly.
+    """
+    design = Design(formula, data, **kwargs)
+    if design.slopes:
+        raise ValueError(
+            "mle fits pooled models. For random slopes use pc.fit; or drop the bracket and pass "
+            f"respondent={design.respondent!r}, for clustered errors."
+        )
+    weight = design.weights[design.respondent_index]
+    weight = weight / weight.mean()
+    scale = np.array([column.scale for column in design.structure.coding.coefs])
+    estimate, (log_likelihood, scores, information) = _maximise(design, design.X / scale, weight)
+    errors, meat = _meat(design, scores, weight, cluster)
+    classical = linalg.inv(information)
+    covariance = classical if meat is None else classical @ meat @ classical
+    estimate, units = estimate / scale, np.outer(scale, scale)
+    std_error = np.sqrt(np.diag(covariance)) / scale
+    result = xr.Dataset(
+        {
+            "estimate": ("coef", estimate),
+            "std_error": ("coef", std_error),
+            "z": ("coef", estimate / std_error),
+            "p_value": ("coef", 2 * stats.norm.sf(np.abs(estimate / std_error))),
+            "covariance": (("coef", "coef2"), covariance / units),
+            "classical_covariance": (("coef", "coef2"), classical / units),
+            "log_likelihood": log_likelihood,
+            "aic": 2 * len(scale) - 2 * log_likelihood,
+        },
+        {"coef": design.coefs, "coef2": design.coefs},
+        {"errors": errors, "tasks": len(weight), "respondents": len(design.respondents)},
+    )
+    base = [INTERCEPT] if INTERCEPT in design.coefs else []
+    test = _ratio_test(result, base, _null_likelihood(design, weight, bool(base)))
+    result = result.assign({f"lr_{name}": value for name, value in test.items()})
+    groups = {
+        "mle": result,
+        "posterior": _normal_draws(result, covariance, scale, draws, random_seed),
+        "observed_data": xr.Dataset({"response": (design.task_dim, design.observed)}),
+        GROUP: design.study.to_dataset(Sources("beta_mean", {"mean": "beta_mean"})),
+    }
+    return xr.DataTree.from_dict(groups)
+
+
+def likelihood_ratio_test(restricted: xr.DataTree, full: xr.DataTree) -> pd.Series:
+    """Test a model against one with more terms.
+
+    With clustered or weighted errors, the p-value has Rao and Scott's second-order correction.
+
+    Parameters
+    ----------
+    restricted, full : DataTree
+        What `mle` returned for two formulas on the same data.
+
+    Returns
+    -------
+    Series
+        ``statistic``, ``df`` and ``p_value``.
+    """
+    if not all("mle" in getattr(fit, "children", ()) for fit in (restricted, full)):
+        raise TypeError("likelihood_ratio_test takes two results of pc.mle.")
+    small, large = restricted["mle"].to_dataset(), full["mle"].to_dataset()
+    coefs = small["coef"].values.tolist()
+    if not set(coefs) < set(large["coef"].values):
+        raise ValueError("The second model must have every coefficient of the first, and more.")
+    shared = ("observed_data/response", f"{GROUP}/weights", f"{GROUP}/task_size")
+    if not all(np.array_equal(restricted[name], full[name]) for name in shared):
+        raise ValueError("The two models were fitted to different tasks or weights. Use the same.")
+    return pd.Series(_ratio_test(large, coefs, float(small["log_likelihood"])))
+
+
+def _ratio_test(result: xr.Dataset, kept: list[str], restricted: float) -> dict[str, float]:
+    tested = np.flatnonzero(~result["coef"].isin(kept).values)
+    robust, classical = (
+        result[name].values[np.ix_(tested, tested)]
+        for name in ("covariance", "classical_covariance")
+    )
+    statistic = 2 * (float(result["log_likelihood"]) - restricted)
+    # The statistic is a sum of chi-squares times these design effects, which classically are 1.
+    effects = np.linalg.solve(classical, robust)
+    first, second = np.trace(effects), np.trace(effects @ effects)
+    p_value = stats.chi2.sf(statistic * first / second, first**2 / second)
+    return {"statistic": statistic, "df": len(tested), "p_value": p_value}
+
+
+def _null_likelihood(design: Design, weight: np.ndarray, intercept: bool) -> float:
+    if intercept:
+        share = np.average(design.observed, weights=weight)
+        return -weight.sum() * stats.entropy([share, 1 - share])
+    return -weight @ np.log(np.maximum(design.available.sum(axis=1), 2))
+
+
+def _maximise(design: Design, x: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, _Derivatives]:
+    size = max(1, _CHUNK // x[0].size)
+    spans = [slice(start, start + size) for start in range(0, len(x), size)]
+
+    def derivatives(slopes: np.ndarray) -> _Derivatives:
+        parts = (
+            design.family.derivatives(
+                x[s], design.available[s], design.observed[s], weight[s], slopes
+            )
+            for s in spans
+        )
+        values, scores, information = zip(*parts, strict=True)
+        return sum(values), np.concatenate(scores), np.sum(information, axis=0)
+
+    slopes = np.zeros(x.shape[-1])
+    current = derivatives(slopes)
+    for _ in range(_MAX_STEPS):
+        gradient = current[1].sum(axis=0)
+        try:
+            step = linalg.cho_solve(linalg.cho_factor(current[2]), gradient)
+        except linalg.LinAlgError:
+            break
+        if gradient @ step < _DECREMENT:
+            _check_separation(design, x, step)
+            return slopes + step, derivatives(slopes + step)
+        slopes, current = _backtrack(derivatives, slopes, step, current[0])
+    flattest = np.abs(np.linalg.eigh(current[2])[1][:, 0])
+    raise _no_maximum(design, flattest > 0.1)
+
+
+def _backtrack(
+    derivatives: Callable[[np.ndarray], _Derivatives],
+    start: np.ndarray,
+    step: np.ndarray,
+    value: float,
+) -> tuple[np.ndarray, _Derivatives]:
+    for halvings in range(30):
+        slopes = start + step / 2**halvings
+        if (trial := derivatives(slopes))[0] >= value - 1e-12 * abs(value):
+            break
+    return slopes, trial
+
+
+def _check_separation(design: Design, x: np.ndarray, step: np.ndarray) -> None:
+    """Refuse a flat likelihood along which Newton's steps still change the utilities."""
+    x, available = design.family.as_choices((x @ step)[..., None], design.available)
+    change = x[..., 0] - x[np.arange(len(x)), design.observed]
+    if np.abs(change[available]).max() > 0.05:
+        raise _no_maximum(design, np.abs(step) > 1e-3 * np.abs(step).max())
+
+
+def _no_maximum(design: Design, involved: np.ndarray) -> ValueError:
+    coefs = [coef for coef, flag in zip(design.coefs, involved, strict=True) if flag]
+    return ValueError(
+        f"Separation in {coefs}: they predict some answers perfectly, as when a level is always "
+        "or never chosen, so the likelihood has no maximum. Merge levels, or use pc.fit, whose "
+        "priors keep the estimates finite."
+    )
+
+
+def _meat(
+    design: Design, scores: np.ndarray, weight: np.ndarray, cluster: bool
+) -> tuple[str, np.ndarray | None]:
+    """Return the kind of errors, and the middle of their sandwich unless they are classical."""
+    people = len(design.respondents)
+    if cluster and people < len(scores):
+        unit = "respondent" if design.respondent else "task"
+        if people <= scores.shape[1]:
+            raise ValueError(
+                f"Errors cannot be clustered on {people} {unit}s with {scores.shape[1]} "
+                "coefficients. Pass cluster=False."
+            )
+        totals = np.add.reduceat(scores, np.unique(design.respondent_index, return_index=True)[1])
+        return f"clustered by {unit}", totals.T @ totals
+    return ("sandwich", scores.T @ scores) if np.ptp(weight) > 0 else ("classical", None)
+
+
+def _normal_draws(
+    result: xr.Dataset, covariance: np.ndarray, scale: np.ndarray, draws: int, random_seed: Any
+) -> xr.Dataset:
+    """Draw in mirrored pairs, so that the draws centre on the estimate."""
+    rng = np.random.default_rng(random_seed)
+    half = rng.multivariate_normal(0 * scale, covariance, (draws + 1) // 2, method="eigh") / scale
+    values = result["estimate"].values + rng.permutation(np.concatenate([half, -half]))[:draws]
+    return xr.Dataset(
+        {"beta_mean": (("chain", "draw", "coef"), values[None])},
+        {"chain": [0], "draw": range(draws), "coef": result["coef"]},
+        {"sampler": "asymptotic normal"},
+    )

@@ -1,0 +1,1 @@
+"""The design-based estimators: means and least squares, with errors clustered by respondent."""

@@ -1,0 +1,136 @@
+"""The rows of a study, read for the design-based estimators."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from pymc_conjoint.design.arguments import read_arguments
+from pymc_conjoint.design.coding import Coding
+from pymc_conjoint.design.encode import read_profiles, with_levels
+from pymc_conjoint.design.formula import Formula, Term
+from pymc_conjoint.design.groups import By, bins_by_column, split
+from pymc_conjoint.design.people import first_change, read_weights
+from pymc_conjoint.design.prohibitions import Constraints, Prohibited, read_prohibited
+from pymc_conjoint.design.steps import Steps, steps_of, tied_levels
+from pymc_conjoint.design.tasks import Missing, Tasks, arrange_tasks
+from pymc_conjoint.design.terms import TermResolver
+from pymc_conjoint.design.variables import require_column
+from pymc_conjoint.families.base import Response
+
+
+class Rows(NamedTuple):
+    """One row a profile, sorted by respondent and task.
+
+    Attributes
+    ----------
+    response, weight, cluster, group : ndarray, (profile,)
+    coords : dict
+        The labels of the ``by=`` columns that ``group`` runs over.
+    names : list of str
+        The attributes to report: those of the formula, but for any in ``by=``.
+    terms : list of Term
+        The formula's terms that use no ``by=`` column.
+    """
+
+    response: np.ndarray
+    weight: np.ndarray
+    cluster: np.ndarray
+    group: np.ndarray
+    coords: dict[str, list[Any]]
+    names: list[str]
+    terms: list[Term]
+    profiles: pd.DataFrame
+    tasks: Tasks
+    resolver: TermResolver
+    steps: dict[str, Steps]
+    constraints: Constraints
+
+    @classmethod
+    def read(
+        cls,
+        formula: str,
+        data: pd.DataFrame,
+        by: By,
+        extra: Sequence[str] = (),
+        *,
+        respondent: str | None = None,
+        prohibited: Prohibited = (),
+        missing: Missing = "error",
+        **kwargs: Any,
+    ) -> Self:
+        """Check and code a table; ``extra`` columns must have no gaps either."""
+        if unknown := kwargs.keys() - _DESIGN_ARGUMENTS:
+            raise TypeError(f"Unexpected arguments {sorted(unknown)} for a design-based estimate.")
+        given = read_arguments(formula, data, respondent=respondent, **kwargs)
+        if given.formula.random:
+            raise ValueError("Least squares has no random slopes. Pass respondent= instead.")
+        if respondent is None:
+            raise ValueError("Pass respondent=, the column by which errors are clustered.")
+        bins = bins_by_column(by)
+        others = [name for name in [*bins, *extra] if name not in given.sources]
+        for name in others:
+            require_column(given.table, name, "the data")
+        tasks = arrange_tasks(
+            given.table, given.keys, Response(), [*given.needed, *others], missing
+        )
+        profiles, variables = read_profiles(given, tasks)
+        task = np.nonzero(tasks.available)[0]
+        cluster = tasks.respondent_index[task]
+        weight = np.ones(len(profiles))
+        if given.weights:
+            owners = np.array(tasks.respondents)[cluster].tolist()
+            weight = read_weights(profiles[given.weights], owners, "respondent")
+        labelled = with_levels(profiles[list(bins)].reset_index(drop=True), given, variables)
+        group, coords = split(labelled, bins, weight)
+
+        resolver = TermResolver(variables, profiles, set(), None, effects=False)
+        steps = {name: steps_of(v, resolver.coded[name]) for name, v in variables.items()}
+        declared = read_prohibited(prohibited, variables, resolver.coded, list(variables))
+        # Respondents' own traits were not randomised, so their empty cells are no prohibitions.
+        is_trait = {n: first_change(profiles[n], cluster) is None for n in variables}
+        several = len(tasks.respondents) < len(profiles)
+        named = {name for rule in declared for name in rule}
+        randomised = {n: s for n, s in steps.items() if n in named or not (several and is_trait[n])}
+        used = [(t, resolver.variables_of(t)) for t in given.formula.terms]
+        return cls(
+            response=tasks.response[tasks.available],
+            weight=weight,
+            cluster=cluster,
+            group=group,
+            coords=coords,
+            names=[name for name in variables if name not in bins],
+            terms=[term for term, names in used if term and not set(names) & set(bins)],
+            profiles=profiles,
+            tasks=tasks,
+            resolver=resolver,
+            steps=steps,
+            constraints=Constraints.find(randomised, task, tasks.respondent_index, declared),
+        )
+
+    @property
+    def groups(self) -> list[np.ndarray]:
+        """For each subgroup, a flag on its rows that have any weight."""
+        return [(self.group == g) & (self.weight > 0) for g in range(self.group.max() + 1)]
+
+    @property
+    def is_binary(self) -> bool:
+        """Whether the response is a probability, not a rating."""
+        return bool(np.isin(self.response, (0, 1)).all())
+
+    def untied(self, name: str) -> np.ndarray:
+        """Flag the profiles whose level of an attribute no rival shares."""
+        own = self.steps[name]
+        tied = tied_levels(own, np.nonzero(self.tasks.available)[0])
+        return ~tied[np.arange(len(tied)), own.shown]
+
+    def coding(self, terms: list[Term]) -> Coding:
+        """Code an intercept and some terms."""
+        return self.resolver.resolve(Formula("", [(), *terms]), [], add_none=False).coding
+
+
+_DESIGN_ARGUMENTS = {
+    *("task", "alternative", "available", "respondent_data"),
+    *("levels", "values", "attributes", "weights"),
+}

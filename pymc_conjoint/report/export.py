@@ -1,0 +1,128 @@
+"""Tables as LaTeX, Markdown or CSV, in which the user's labels stay text."""
+
+import re
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal
+
+import pandas as pd
+import xarray as xr
+
+from pymc_conjoint.report.summary import summary
+
+_SUFFIXES = {".tex": "latex", ".md": "markdown", ".csv": "csv"}
+_LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    # After the \\ that ends a row, these two would be read as its options.
+    "[": "{[}",
+    "*": "{*}",
+    "†": r"\dag{}",
+}
+_NOTE = "† Not randomised independently of the other attributes."
+
+
+def export_table(
+    x: pd.DataFrame | xr.DataArray | xr.DataTree,
+    path: str | PathLike[str] | None = None,
+    *,
+    format: Literal["latex", "markdown", "csv"] | None = None,
+    labels: Mapping[Any, str] | None = None,
+    digits: int = 3,
+) -> str:
+    """Write a table for a paper or a spreadsheet.
+
+    Parameters
+    ----------
+    x : DataFrame, DataArray or DataTree
+        A table, or anything that `summary` takes.
+    path : path, optional
+        A file to write as well.
+    format : {"latex", "markdown", "csv"}, optional
+        By default, from the suffix of ``path``. LaTeX tables need the booktabs package.
+    labels : dict, optional
+        Display names for row labels and columns.
+    digits : int
+        Decimals in LaTeX and Markdown. CSV keeps them all.
+
+    Returns
+    -------
+    str
+    """
+    chosen = format or _SUFFIXES.get(Path(path or "").suffix.lower())
+    if chosen not in _SUFFIXES.values():
+        raise ValueError("Give format='latex', 'markdown' or 'csv', or a .tex, .md or .csv path.")
+    table = x if isinstance(x, pd.DataFrame) else summary(x)
+    keys = table.index.nlevels
+    if "level" in table.index.names:
+        # The label says both, and a spreadsheet would take a bare "1-2" for a date.
+        table = table.drop(columns=["attribute", "value"], errors="ignore")
+    table = table.reset_index(allow_duplicates=True)
+    names = {str(key): label for key, label in (labels or {}).items()}
+    for column in range(keys):
+        table.isetitem(column, [names.get(str(key), str(key)) for key in table.iloc[:, column]])
+    header = [names.get(str(name), str(name)) for name in table.columns]
+    if chosen == "csv":
+        text = table.map(_defuse).to_csv(
+            index=False, header=list(map(_defuse, header)), lineterminator="\n"
+        )
+    else:
+        text = _typeset(table, header, keys, digits, latex=chosen == "latex")
+    if path is not None:
+        # The byte-order mark is what makes Excel read a CSV file as UTF-8.
+        Path(path).write_text(text, encoding="utf-8-sig" if chosen == "csv" else "utf-8")
+    return text
+
+
+def _defuse(cell: Any) -> Any:
+    """Keep a spreadsheet from running text as a formula."""
+    is_formula = isinstance(cell, str) and re.match(r"\s*[=+\-@]|[\t\r]", cell)
+    return "'" + cell if is_formula else cell
+
+
+def _escape(text: str, latex: bool) -> str:
+    text = " ".join(text.split())
+    if latex:
+        return "".join(_LATEX.get(character, character) for character in text).replace("--", "-{}-")
+    return re.sub(r"([\\`*_\[\]<>|$&~^@])", r"\\\1", text)
+
+
+def _typeset(table: pd.DataFrame, header: list[str], keys: int, digits: int, latex: bool) -> str:
+    flags = table.get("constrained")
+    if flags is not None:
+        table.isetitem(keys - 1, table.iloc[:, keys - 1] + flags.map({True: " †", False: ""}))
+        header = [name for name, old in zip(header, table, strict=True) if old != "constrained"]
+        table = table.drop(columns="constrained")
+    numeric = [pd.api.types.is_numeric_dtype(dtype) for dtype in table.dtypes]
+
+    def write(cell: Any) -> str:
+        if pd.isna(cell):
+            return ""
+        if isinstance(cell, float):
+            return f"{cell:z.{digits}f}".replace("-", "$-$" if latex else "-")
+        return _escape(str(cell), latex)
+
+    rows = [[write(cell) for cell in row] for row in (header, *table.itertuples(index=False))]
+    note = [_escape(_NOTE, latex)] if flags is not None and flags.any() else []
+    if not latex:
+        rows.insert(1, ["--:" if flag else ":--" for flag in numeric])
+        return "".join(f"| {' | '.join(row)} |\n" for row in rows) + "".join(
+            f"\n{n}\n" for n in note
+        )
+    head, *body = (" & ".join(row) + r" \\" for row in rows)
+    columns = "".join("r" if flag else "l" for flag in numeric)
+    foot = [rf"\multicolumn{{{len(columns)}}}{{l}}{{\footnotesize {text}}} \\" for text in note]
+    lines = [
+        rf"\begin{{tabular}}{{{columns}}}",
+        r"\toprule",
+        head,
+        r"\midrule",
+        *body,
+        r"\bottomrule",
+    ]
+    return "\n".join([*lines, *foot, r"\end{tabular}", ""])

@@ -1,0 +1,28 @@
+import runpy
+import sys
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import pytest
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+
+@pytest.mark.parametrize(
+    ("script", "file", "printed", "figures"),
+    [
+        ("candy", "candy", "-2.197", 2),
+        ("minivans", "minivans", "clustered by respondent", 2),
+        ("candidates", "candidate", "| 0.087 | 0.018 |", 4),
+        ("immigration", "immigration", "† | 0.157 | 0.029 |", 2),
+    ],
+)
+def test_example(shared, tmp_path, monkeypatch, capsys, script, file, printed, figures):
+    folder = shared.DATA / "studies"
+    monkeypatch.setenv("PYMC_CONJOINT_DATA", str(folder))
+    monkeypatch.setattr(sys, "argv", [script, str(folder / f"{file}.csv")])
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path(str(EXAMPLES / f"{script}.py"))
+    plt.close("all")
+    assert printed in capsys.readouterr().out
+    assert len(list(tmp_path.glob("output/*.png"))) == figures
