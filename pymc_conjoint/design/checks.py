@@ -4,16 +4,18 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from pymc_conjoint.design.coding import Column
+from pymc_conjoint.families.base import rivals_of, task_chunks
 
 _TOLERANCE = 1e-9
 
 
 def within_task_gram(x: np.ndarray, available: np.ndarray, base: np.ndarray) -> np.ndarray:
     """Return the cross-products of the differences from each task's option ``base``."""
-    first = x[np.arange(len(x)), base]
-    differences = x[available]
-    differences -= np.repeat(first, available.sum(axis=1), axis=0)
-    return differences.T @ differences
+    gram = np.zeros((x.shape[2], x.shape[2]))
+    for span in task_chunks(x):
+        rows = rivals_of(x[span], available[span], base[span])[0].reshape(len(gram), -1)
+        gram += rows @ rows.T
+    return gram
 
 
 def dependent_columns(gram: np.ndarray) -> list[tuple[int, list[int]]]:

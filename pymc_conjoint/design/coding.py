@@ -99,7 +99,9 @@ class Coding:
 
     def profile_matrix(self, profiles: Coded, size: int) -> np.ndarray:
         """Return the profiles' part of X, one row a profile."""
-        return self._product(self.coefs, profiles, size, personal=False) * (1 - self.none_row)
+        matrix = self._product(self.coefs, profiles, size, personal=False)
+        matrix[:, self.none_row > 0] = 0
+        return matrix
 
     @property
     def none_row(self) -> np.ndarray:

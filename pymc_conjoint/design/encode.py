@@ -172,7 +172,8 @@ def _padded_matrix(coding: Coding, tasks: Tasks, profiles: Coded, people: Coded)
     x = np.zeros((*tasks.row.shape, len(coding.coefs)))
     x[tasks.is_profile] = coding.profile_matrix(profiles, int(tasks.is_profile.sum()))
     x[tasks.none] = coding.none_row
-    x *= coding.person_matrix(people, len(tasks.respondents))[tasks.respondent_index, None]
+    if people:
+        x *= coding.person_matrix(people, len(tasks.respondents))[tasks.respondent_index, None]
     return x
 
 

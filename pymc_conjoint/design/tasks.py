@@ -116,8 +116,10 @@ def _id_codes(table: pd.DataFrame, name: str) -> tuple[np.ndarray, list[Any]]:
             "row cannot be placed. Fill it in or remove the row."
         )
     # Saved coordinates must be all numbers or all text.
-    numeric = all(isinstance(value, int | float | np.number) for value in values)
-    return codes, np.array(values).tolist() if numeric else [label_of(v) for v in values]
+    numeric = isinstance(values, np.ndarray) or all(
+        isinstance(value, int | float | np.number) for value in values
+    )
+    return codes, np.asarray(values).tolist() if numeric else [label_of(v) for v in values]
 
 
 class _Rows:
@@ -129,9 +131,9 @@ class _Rows:
         if keys.respondent:
             self.person, self.people = _id_codes(table, keys.respondent)
         number, labels = self._task_codes()
-        _, self.first, self.task = np.unique(
-            self.person * len(labels) + number, return_index=True, return_inverse=True
-        )
+        self.task, found = pd.factorize(self.person * len(labels) + number, sort=True)
+        self.first = np.empty(len(found), dtype=int)
+        self.first[self.task] = np.arange(len(table))
         self.ids = pd.DataFrame({"task": np.array(labels)[number[self.first]]})
         if keys.respondent:
             self.ids.insert(0, "respondent", np.array(self.people)[self.person[self.first]])

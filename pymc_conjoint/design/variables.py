@@ -41,12 +41,15 @@ def is_missing(column: pd.Series) -> np.ndarray:
     return column.isna().to_numpy() if is_number(column) else factorize(column)[0] < 0
 
 
-def factorize(column: pd.Series) -> tuple[np.ndarray, list[Any]]:
+def factorize(column: pd.Series) -> tuple[np.ndarray, np.ndarray | list[Any]]:
     """Return each row's code (-1 if missing) and the distinct values, in their natural order.
 
     A Categorical keeps its own order. Values with the same label are one value.
     """
-    if is_number(column) or isinstance(column.dtype, pd.CategoricalDtype):
+    if is_number(column):
+        codes, distinct = pd.factorize(column, sort=True)
+        return codes, np.asarray(distinct)
+    if isinstance(column.dtype, pd.CategoricalDtype):
         codes, distinct = pd.factorize(column, sort=True)
         order: Iterable[int] = range(len(distinct))
         values = list(np.asarray(distinct))

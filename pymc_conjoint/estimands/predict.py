@@ -18,7 +18,7 @@ from pymc_conjoint.estimands.prediction import Questions, make_menu, predict_tot
 from pymc_conjoint.families import get_family
 
 #: How many pairs of simulated people stand for each new respondent.
-_PAIRS = 128
+_PAIRS = 64
 
 
 def predict(idata: xr.DataTree, data: pd.DataFrame, *, new: bool | None = None) -> xr.DataArray:

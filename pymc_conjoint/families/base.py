@@ -23,6 +23,30 @@ def read_flags(column: pd.Series) -> np.ndarray:
     return np.array([*(_FLAGS[word] for word in words), np.nan])[codes]
 
 
+def task_chunks(x: np.ndarray) -> list[slice]:
+    """Split tasks into runs whose arrays fit in the processor's cache."""
+    size = max(1, 2**16 // x[0].size)
+    return [slice(start, start + size) for start in range(0, len(x), size)]
+
+
+def rivals_of(
+    x: np.ndarray, available: np.ndarray, observed: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the other options' differences from the chosen one, and which are on offer.
+
+    Their axes are (coef, rival, task) and (rival, task), since NumPy is slow along short last
+    axes. Differences avoid cancellation in columns far from zero.
+    """
+    tasks, width = np.arange(len(x)), x.shape[1]
+    others = np.arange(width - 1)[:, None]
+    rows, chosen = tasks * width + others + (others >= observed), tasks * width + observed
+    options, offered = x.reshape(-1, x.shape[2]), available.ravel()[rows]
+    differences = options.take(np.where(offered, rows, chosen), axis=0) - options.take(
+        chosen, axis=0
+    )
+    return np.ascontiguousarray(np.moveaxis(differences, -1, 0)), offered
+
+
 class Response:
     """How answers are read and checked. On its own: any number, or a yes/no, for each profile."""
 
@@ -85,11 +109,9 @@ class Family(Response, ABC):
 
     @abstractmethod
     def derivatives(
-        self,
-        x: np.ndarray,
-        available: np.ndarray,
-        observed: np.ndarray,
-        weight: np.ndarray,
-        slopes: np.ndarray,
+        self, rivals: np.ndarray, offered: np.ndarray, weight: np.ndarray, slopes: np.ndarray
     ) -> tuple[float, np.ndarray, np.ndarray]:
-        """Return the weighted log-likelihood, each task's score, and the information matrix."""
+        """Return the weighted log-likelihood, scores (coef, task) and information matrix.
+
+        ``rivals`` and ``offered`` are what `rivals_of` makes of `as_choices`.
+        """

@@ -19,16 +19,11 @@ class Binary(Family):
         return np.concatenate([np.zeros_like(x), x], axis=1), available.repeat(2, axis=1)
 
     def derivatives(
-        self,
-        x: np.ndarray,
-        available: np.ndarray,
-        observed: np.ndarray,
-        weight: np.ndarray,
-        slopes: np.ndarray,
+        self, rivals: np.ndarray, offered: np.ndarray, weight: np.ndarray, slopes: np.ndarray
     ) -> tuple[float, np.ndarray, np.ndarray]:
-        """Return the weighted log-likelihood, each task's score, and the information matrix."""
-        signed = x[:, 0] * (2.0 * observed - 1)[:, None]
-        margin = signed @ slopes
+        """Return the weighted log-likelihood, scores (coef, task) and information matrix."""
+        signed = -rivals[:, 0]
+        margin = slopes @ signed
         if self.link == "logit":
             logp, slope = special.log_expit(margin), special.expit(-margin)
             curvature = slope * special.expit(margin)
@@ -36,5 +31,5 @@ class Binary(Family):
             logp = special.log_ndtr(margin)
             slope = np.exp(-0.5 * margin**2 - logp) / np.sqrt(2 * np.pi)
             curvature = slope * (slope + margin)
-        information = (signed.T * (weight * curvature)) @ signed
-        return weight @ logp, signed * (weight * slope)[:, None], information
+        information = (signed * (weight * curvature)) @ signed.T
+        return weight @ logp, signed * (weight * slope), information

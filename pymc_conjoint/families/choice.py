@@ -35,26 +35,18 @@ class Choice(Family):
         return x, available
 
     def derivatives(
-        self,
-        x: np.ndarray,
-        available: np.ndarray,
-        observed: np.ndarray,
-        weight: np.ndarray,
-        slopes: np.ndarray,
+        self, rivals: np.ndarray, offered: np.ndarray, weight: np.ndarray, slopes: np.ndarray
     ) -> tuple[float, np.ndarray, np.ndarray]:
-        """Return the weighted log-likelihood, each task's score, and the information matrix."""
-        # Differences from the chosen option avoid cancellation in columns far from zero.
-        rivals = x - x[np.arange(len(x)), observed][:, None]
-        rows = rivals.reshape(-1, len(slopes))
-        # Options go first, since NumPy reduces a short last axis slowly.
-        utility = np.where(available, (rows @ slopes).reshape(available.shape), -np.inf).T.copy()
-        largest = utility.max(axis=0)
+        """Return the weighted log-likelihood, scores (coef, task) and information matrix."""
+        rows = rivals.reshape(len(slopes), -1)
+        utility = np.where(offered, (slopes @ rows).reshape(offered.shape), -np.inf)
+        largest = utility.max(axis=0, initial=0)
         odds = np.exp(utility - largest)
-        total = odds.sum(axis=0)
-        probability = (odds / total).T
-        mean = (probability[:, None] @ rivals)[:, 0]
-        score = -weight[:, None] * mean
-        information = (rows.T * (weight[:, None] * probability).ravel()) @ rows + score.T @ mean
+        total = odds.sum(axis=0) + np.exp(-largest)
+        pulls = rivals * (odds * (weight / total))
+        score = -pulls.sum(axis=1)
+        information = pulls.reshape(rows.shape) @ rows.T
+        information -= (score / np.where(weight > 0, weight, 1)) @ score.T
         return -weight @ (largest + np.log(total)), score, information
 
     def draw(self, utility: np.ndarray, rng: np.random.Generator) -> np.ndarray:

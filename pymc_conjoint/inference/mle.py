@@ -11,8 +11,9 @@ from scipy import linalg, stats
 from pymc_conjoint.design.coding import INTERCEPT
 from pymc_conjoint.design.design import Design
 from pymc_conjoint.design.study import GROUP, Sources
+from pymc_conjoint.families.base import rivals_of, task_chunks
 
-_MAX_STEPS, _CHUNK = 100, 2**17
+_MAX_STEPS = 100
 #: Newton's method stops when it is this close, in squared standard errors, to the maximum.
 _DECREMENT = 1e-7
 
@@ -65,7 +66,7 @@ def mle(
     weight = design.weights[design.respondent_index]
     weight = weight / weight.mean()
     scale = np.array([column.scale for column in design.structure.coding.coefs])
-    estimate, (log_likelihood, scores, information) = _maximise(design, design.X / scale, weight)
+    estimate, (log_likelihood, scores, information) = _maximise(design, scale, weight)
     errors, meat = _meat(design, scores, weight, cluster)
     classical = linalg.inv(information)
     covariance = classical if meat is None else classical @ meat @ classical
@@ -145,19 +146,21 @@ def _null_likelihood(design: Design, weight: np.ndarray, intercept: bool) -> flo
     return -weight @ np.log(np.maximum(design.available.sum(axis=1), 2))
 
 
-def _maximise(design: Design, x: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, _Derivatives]:
-    size = max(1, _CHUNK // x[0].size)
-    spans = [slice(start, start + size) for start in range(0, len(x), size)]
+def _maximise(
+    design: Design, scale: np.ndarray, weight: np.ndarray
+) -> tuple[np.ndarray, _Derivatives]:
+    """Find the maximum for columns divided by ``scale``, and the derivatives there."""
+    x, available = design.family.as_choices(design.X, design.available)
+    chunks = [
+        (*rivals_of(x[s], available[s], design.observed[s]), weight[s]) for s in task_chunks(x)
+    ]
+    for rivals, _, _ in chunks:
+        rivals /= scale[:, None, None]
 
     def derivatives(slopes: np.ndarray) -> _Derivatives:
-        parts = (
-            design.family.derivatives(
-                x[s], design.available[s], design.observed[s], weight[s], slopes
-            )
-            for s in spans
-        )
+        parts = (design.family.derivatives(*chunk, slopes) for chunk in chunks)
         values, scores, information = zip(*parts, strict=True)
-        return sum(values), np.concatenate(scores), np.sum(information, axis=0)
+        return sum(values), np.hstack(scores).T, np.sum(information, axis=0)
 
     slopes = np.zeros(x.shape[-1])
     current = derivatives(slopes)
@@ -168,8 +171,12 @@ def _maximise(design: Design, x: np.ndarray, weight: np.ndarray) -> tuple[np.nda
         except linalg.LinAlgError:
             break
         if gradient @ step < _DECREMENT:
-            _check_separation(design, x, step)
-            return slopes + step, derivatives(slopes + step)
+            # A flat likelihood along which the steps still change the utilities has no maximum.
+            if max(np.abs(np.tensordot(step, rivals, 1)).max() for rivals, _, _ in chunks) > 0.05:
+                raise _no_maximum(design, np.abs(step) > 1e-3 * np.abs(step).max())
+            return slopes + step, current if gradient @ step < _DECREMENT**2 else derivatives(
+                slopes + step
+            )
         slopes, current = _backtrack(derivatives, slopes, step, current[0])
     flattest = np.abs(np.linalg.eigh(current[2])[1][:, 0])
     raise _no_maximum(design, flattest > 0.1)
@@ -186,14 +193,6 @@ def _backtrack(
         if (trial := derivatives(slopes))[0] >= value - 1e-12 * abs(value):
             break
     return slopes, trial
-
-
-def _check_separation(design: Design, x: np.ndarray, step: np.ndarray) -> None:
-    """Refuse a flat likelihood along which Newton's steps still change the utilities."""
-    x, available = design.family.as_choices((x @ step)[..., None], design.available)
-    change = x[..., 0] - x[np.arange(len(x)), design.observed]
-    if np.abs(change[available]).max() > 0.05:
-        raise _no_maximum(design, np.abs(step) > 1e-3 * np.abs(step).max())
 
 
 def _no_maximum(design: Design, involved: np.ndarray) -> ValueError:

@@ -155,9 +155,12 @@ def _axes(ax: Any, panels: int, ticks: pd.DataFrame, series: int, kind: str) -> 
     # Importing pyplot is slow and picks a backend, so it waits until it is needed.
     import matplotlib.pyplot as plt
 
-    row = 0.42 if kind == "density" else max(0.22, 0.11 * series + 0.06 + 0.1 * (kind == "bar"))
+    row = 0.42 if kind == "density" else max(0.2, 0.1 * series + 0.03 + 0.1 * (kind == "bar"))
     longest = max(len(line) for text in ticks["text"] for line in text.split("\n"))
-    size = (0.085 * longest + 2.4 + 2.7 * panels, 1.5 + row * (ticks["y"].max() + 1))
+    size = (
+        0.085 * longest + 2.6 + 2.7 * panels + 1.5 * (series > 1),
+        1.5 + row * (ticks["y"].max() + 1),
+    )
     _, axes = plt.subplots(1, panels, figsize=size, sharex=True, sharey=True, layout="constrained")
     return list(np.ravel(axes))
 
