@@ -188,5 +188,11 @@ def with_levels(
         )
         if variable.levels:
             codes = variable.read(known, "the data")
-            people[name] = pd.Series(pd.Categorical.from_codes(codes, variable.levels), known.index)
+            listed = given.levels[name]
+            # A listed level that nobody has stays a category, so that by= reports it.
+            labels = dict.fromkeys(
+                map(label_of, listed.values() if isinstance(listed, Mapping) else listed)
+            )
+            column = pd.Categorical.from_codes(codes, variable.levels).set_categories(list(labels))
+            people[name] = pd.Series(column, known.index)
     return people

@@ -49,7 +49,8 @@ def split(
     if (empty := np.bincount(group, weight, len(cells)) == 0).any():
         raise ValueError(
             f"The subgroup {dict(zip(bins, cells[empty.argmax()], strict=True))} has no "
-            "respondents, or none with any weight. Use fewer by= columns or wider bins."
+            "respondents, or none with any weight. Use fewer by= columns or wider bins, or remove "
+            "that level from the column's categories and from levels=."
         )
     return group, coords
 
@@ -61,6 +62,8 @@ def _levels(column: pd.Series, any_number: bool) -> tuple[np.ndarray, list[Any]]
             f"Column {column.name!r} is missing for {(codes < 0).sum()} respondents, who would "
             "belong to no subgroup. Give them a level of their own before fitting."
         )
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return column.cat.codes.to_numpy(int), list(map(label_of, column.cat.categories))
     if not is_number(column):
         return codes, list(map(label_of, values))
     if len(values) > MAX_TESTED_VALUES and not any_number:
@@ -77,7 +80,11 @@ def _bins(column: pd.Series, edges: Any) -> tuple[np.ndarray, list[Any]]:
     codes, values = _levels(column, any_number=True)
     numbers = np.array(values, dtype=float)[codes]
     if np.ndim(edges) == 0:
-        edges = np.unique(np.quantile(numbers, np.linspace(0, 1, edges + 1)))
+        edges = np.quantile(numbers, np.linspace(0, 1, edges + 1))
+        if not np.diff(edges).all():
+            raise ValueError(
+                f"Column {column.name!r} has too many ties for equal groups. Give bin edges."
+            )
     codes = pd.cut(numbers, edges, include_lowest=True, labels=False)
     if np.isnan(codes).any():
         raise ValueError(

@@ -33,7 +33,8 @@ def read_prohibited(
         if not isinstance(given, Mapping) or len(given) < 2 or not set(given) <= set(attributes):
             raise ValueError(
                 f"Each entry of prohibited= gives levels for two or more of {attributes}, as in "
-                f"{{'job': 'doctor', 'school': ['none', 'primary']}}; got {given!r}."
+                f"{{'job': 'doctor', 'school': ['none', 'primary']}}; got {given!r}. Any other "
+                "attribute must be in the formula first."
             )
         rule, broken = {}, np.ones(len(coded[attributes[0]]), dtype=bool)
         for name, levels in given.items():
@@ -157,8 +158,12 @@ class Constraints:
 
 def _first_showings(levels: list[np.ndarray], task: np.ndarray, person: np.ndarray) -> np.ndarray:
     """Flag one copy of each questionnaire: it is one sample of the cells, however many saw it."""
-    fingerprint = combination_codes(levels)[0]
+    fingerprint, kinds = combination_codes(levels)
     for owner in (task, person):
         starts = np.unique(owner, return_index=True)[1]
         fingerprint = np.add.reduceat(pd.util.hash_array(fingerprint), starts)
-    return ~pd.Series(fingerprint).duplicated().to_numpy()[person[task]]
+    is_first = ~pd.Series(fingerprint).duplicated().to_numpy()
+    # Where few questionnaires are possible, they repeat by chance, and each showing counts.
+    length = min(len(task) // len(is_first), 50)
+    is_first = is_first | (math.comb(len(kinds) + length - 1, length) < 10 * int(is_first.sum()))
+    return is_first[person[task]]

@@ -9,7 +9,6 @@ import pandas as pd
 
 from pymc_conjoint.design.arguments import read_arguments
 from pymc_conjoint.design.tasks import Missing, arrange_tasks, matches
-from pymc_conjoint.design.variables import require_column
 from pymc_conjoint.families import get_family
 
 #: The share of people who repeated their answer, or whether each did.
@@ -44,8 +43,9 @@ def repeat_agreement(
         By respondent. Pass it as ``reliability=`` to a marginal mean or an AMCE.
     """
     given = read_arguments(formula, data, task=task, respondent=respondent)
-    require_column(given.table, task, "the data")
-    chosen, offered = [], []
+    if not isinstance(task, str) or np.shape(repeat) != (2,) or repeat[0] == repeat[1]:
+        raise ValueError("Give task= as a column, and repeat= as the ids of two different tasks.")
+    chosen, offered, distinct = [], [], []
     for number in repeat:
         rows = given.table[matches(given.table, {task: number}, "the data")]
         if not len(rows):
@@ -58,6 +58,8 @@ def repeat_agreement(
         )
         people = pd.Index(tasks.respondents, name=respondent)
         chosen.append(pd.Series(fingerprint[tasks.response == 1], people))
+        is_copy = tasks.is_profile & (fingerprint == fingerprint[tasks.response == 1][:, None])
+        distinct.append(pd.Series(is_copy.sum(axis=1) == 1, people))
         offered.append(pd.Series(fingerprint.sum(axis=1), people))
     both = chosen[0].index.intersection(chosen[1].index)
     lacking = chosen[0].index.symmetric_difference(chosen[1].index).tolist()
@@ -75,7 +77,13 @@ def repeat_agreement(
             f"Task {repeat[1]!r} of respondent {both[differs].tolist()[0]!r} does not show the "
             f"profiles of task {repeat[0]!r}. Check repeat=."
         )
-    return (chosen[0][both] == chosen[1][both]).rename("agrees")
+    if not (can_tell := distinct[0][both]).all():
+        warnings.warn(
+            f"Left out {(~can_tell).sum()} respondents whose two profiles look the same. Does the "
+            "formula list every attribute?",
+            stacklevel=2,
+        )
+    return (chosen[0][both] == chosen[1][both])[can_tell].rename("agrees")
 
 
 def read_reliability(reliability: Any) -> tuple[float, int | None]:

@@ -95,11 +95,17 @@ def comparisons(
     step: Mapping[str, float] | None = None,
 ) -> dict[str, Comparison]:
     """Turn the arguments ``reference``, ``at`` and ``step`` into each attribute's comparison."""
+    if not all(given is None or isinstance(given, Mapping) for given in (reference, at, step)):
+        raise TypeError("reference=, at= and step= are dicts, as in {'attribute': value}.")
     reference, at, step = reference or {}, at or {}, step or {}
     if unknown := {*reference, *at, *step} - steps.keys():
         raise ValueError(f"{sorted(unknown)} are not attributes of the model. Use {list(steps)}.")
     if factors := [name for name in [*at, *step] if variables[name].levels]:
         raise ValueError(f"at= and step= are for numeric attributes, and {factors} have levels.")
+    if several := [
+        n for n, v in [*reference.items(), *step.items()] if pd.api.types.is_list_like(v)
+    ]:
+        raise ValueError(f"reference= and step= take one value for {several[0]!r}.")
     if both := step.keys() & {*at, *reference}:
         raise ValueError(f"step= starts from the values shown, so {sorted(both)} take no others.")
     found = {}

@@ -105,6 +105,11 @@ class Study:
                 values = column.to_numpy(int) if exact else column.to_numpy(float, na_value=np.nan)
                 is_flag = exact and pd.api.types.infer_dtype(column) == "boolean"
                 people[name] = _FLAG_LEVELS if is_flag else None
+            elif isinstance(column.dtype, pd.CategoricalDtype):
+                values, people[name] = (
+                    column.cat.codes.to_numpy(int),
+                    list(map(label_of, column.cat.categories)),
+                )
             else:
                 values, distinct = factorize(column)
                 people[name] = [label_of(value) for value in distinct]

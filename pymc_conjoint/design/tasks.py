@@ -101,8 +101,8 @@ def arrange_tasks(
         gone = np.setdiff1d(rows.person, rows.person[keep[rows.task]]).size
         people = f" and {gone} whole respondents" if keys.respondent else ""
         warnings.warn(
-            f"Dropped {len(dropped)} of {len(keep)} tasks{people}: {counts}. "
-            "Design.dropped lists them.",
+            f"Dropped {len(dropped)} of {len(keep)} tasks{people}: {counts}. The first is "
+            f"{dropped.head(1).to_dict('records')[0]}.",
             stacklevel=3,
         )
     return rows.pad(keep, dropped)
@@ -287,8 +287,8 @@ def matches(table: pd.DataFrame, rule: Mapping[str, Any], source: str) -> np.nda
 
 _GAP_ADVICE = (
     "If a level is named 'None' or 'NA', pandas read it as missing: read the file with "
-    "keep_default_na=False, na_values=['']. If the row is a no-purchase option, declare it "
-    "with none=. Otherwise fill the value in."
+    "keep_default_na=False, na_values=['']. If the row is a no-purchase option, tell a "
+    "model so with none=. Otherwise fill the value in."
 )
 _LONE_ADVICE = "An unpaired profile says nothing about preferences: check task= and the rows."
 _UNANSWERED_ADVICE = "Mark the chosen row or, if no choice means no purchase, pass none='implied'."

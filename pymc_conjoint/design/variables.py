@@ -234,7 +234,7 @@ def _listed(name: str, seen: list[str], levels: Levels) -> dict[str, str]:
     shown = {labels[key] for key in seen} if coded else set(seen)
     if absent := [label for label in labels.values() if label not in shown]:
         warnings.warn(
-            f"levels[{name!r}] lists {absent}, which no profile has, so they get no coefficient.",
+            f"levels[{name!r}] lists {absent}, which no profile has, so they are left out.",
             stacklevel=2,
         )
     if coded and any(key in shown and labels[key] != key for key in seen):

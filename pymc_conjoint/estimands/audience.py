@@ -184,7 +184,9 @@ def _checked_personas(study: Study, personas: pd.DataFrame) -> pd.DataFrame:
     personas = personas.copy()
     for name, values in coded.items():
         levels = study.coding.variables[name].levels
-        personas[name] = pd.Categorical.from_codes(values, levels) if levels else values
+        personas[name] = values
+        if levels:
+            personas[name] = pd.Categorical.from_codes(values, levels).remove_unused_categories()
     return personas
 
 

@@ -1,5 +1,6 @@
 """Marginal means and average marginal component effects."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -143,7 +144,7 @@ def _as_shown(survey: Survey, name: str, common_support: bool, ties: bool) -> _A
     if common_support:
         counts &= survey.allowed(name).all(axis=1)
     if not ties:
-        counts &= ~tied_levels(own, survey.study.task_of_profile)[np.arange(len(counts)), own.shown]
+        counts &= _untied(survey, name)[np.arange(len(counts)), own.shown]
     shape = (2, len(own.labels))
     slot = np.ravel_multi_index((survey.stratum, counts, own.shown), (survey.strata, *shape))
     each = np.arange(survey.strata * np.prod(shape))
@@ -164,7 +165,9 @@ def _swaps(
     support, first = combination_codes(list(allowed.T))
     asked = allowed.copy()
     if not ties:
-        asked &= ~np.take_along_axis(tied_levels(own, study.task_of_profile), nearest, axis=1)
+        if (study.task_size > 2).any():
+            raise ValueError("ties=False defines an AMCE for pairs only. Use marginal_means.")
+        asked &= np.take_along_axis(_untied(survey, name), nearest, axis=1)
 
     columns = [c for c in coding.coefs if name in coding.names(personal=False, columns=[c])]
     involved = [study.profiles[n] for n in coding.names(personal=False, columns=columns)]
@@ -187,10 +190,44 @@ def _totals(
     fitted = replace(fitted, study=survey.study)
     audience = choose_audience(fitted, respondents, survey.by_people)
     questions = [family for family, _ in asked]
+    _check_subgroups(fitted, survey, audience)
     totals = predict_totals(fitted, audience, make_menu(survey.study, questions), min_repeats)
     parts = np.split(totals, np.cumsum([family.slots for family in questions])[:-1], axis=-1)
     shapes = [(*totals.shape[:-1], survey.strata, *shape) for _, shape in asked]
     return audience, [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
+
+
+def _check_subgroups(fitted: Fitted, survey: Survey, audience: Audience) -> None:
+    """Warn of attributes whose effects the model itself holds equal across the subgroups."""
+    coding, gamma = fitted.study.coding, fitted.population.get("gamma")
+    for by in survey.by_people:
+        differs = [any(by in part.columns for part in column.parts) for column in coding.coefs]
+        for index, covariate in enumerate(coding.covariates):
+            if gamma is not None and any(by in part.columns for part in covariate.parts):
+                differs = list(differs | gamma[:, :, index].any(axis=(0, 1)))
+        columns = [column for column, flag in zip(coding.coefs, differs, strict=True) if flag]
+        if audience.slopes == "own":
+            columns += (
+                [coding.coefs[index] for index in fitted.random]
+                if fitted.random.size
+                else coding.coefs
+            )
+        free = coding.names(personal=False, columns=columns)
+        if tied := [name for name in survey.names if name not in free]:
+            warnings.warn(
+                f"The model gives {tied} the same slopes whatever {by!r} is, so their results by "
+                f"{by!r} cannot show real differences. Add a term such as '{tied[0]} * {by}'.",
+                stacklevel=4,
+            )
+
+
+def _untied(survey: Survey, name: str) -> np.ndarray:
+    """Flag, for each profile and level, whether no rival has that level."""
+    if survey.study.per_row:
+        raise ValueError(
+            "ties=False needs a model of choices; this family ignores a profile's rivals."
+        )
+    return ~tied_levels(survey.steps[name], survey.study.task_of_profile)
 
 
 def _ratio(totals: np.ndarray) -> np.ndarray:
@@ -204,7 +241,7 @@ def _correct(
     if reliability is None:
         return values
     study = survey.study
-    if not study.per_row and ((study.task_size != 2).any() or study.has_none.any()):
+    if (study.task_size > 2).any() or study.has_none.any():
         raise ValueError("reliability= corrects choices between two profiles, with no none option.")
     agreement: Any
     agreement, people = read_reliability(reliability)

@@ -44,8 +44,15 @@ def predict(idata: xr.DataTree, data: pd.DataFrame, *, new: bool | None = None) 
     fitted = Fitted.open(idata)
     study, table = fitted.study, checked_table(data, "The new data")
     tasks = _arrange(study, table)
+    name = study.keys.respondent
+    if (
+        name
+        and name not in table
+        and (new is False or tasks.is_profile.sum(axis=1).max() > study.task_size.max())
+    ):
+        raise ValueError(f"The new data need the column {name!r}, to tell whose tasks they are.")
     member = np.full(len(tasks.respondents), -1)
-    if study.keys.respondent in table and not new:
+    if name in table and not new:
         member = pd.Index(map(label_of, study.respondents)).get_indexer(
             list(map(label_of, tasks.respondents))
         )

@@ -13,7 +13,6 @@ from pymc_conjoint.design.groups import By, bins_by_column, group_dim
 from pymc_conjoint.design.prohibitions import Constraints
 from pymc_conjoint.design.steps import Steps, chosen_attributes, read_values, steps_of
 from pymc_conjoint.design.study import Study
-from pymc_conjoint.design.variables import require_column
 
 type Profiles = pd.DataFrame | Mapping[str, Mapping[Any, float]] | None
 
@@ -101,9 +100,35 @@ def _redrawn(study: Study, constraints: Constraints, target: Any) -> Study:
     source = np.arange(size.sum()) + np.repeat(shift, size)
     profiles = {name: column[source] for name, column in study.profiles.items()}
     tables, rng = _target_tables(study, target), np.random.default_rng(0)
-    pending = np.arange(len(source))
-    for _ in range(_REDRAWS):
-        for values, weight in tables:
+    _draw_allowed(study, constraints, profiles, tables, rng)
+    return replace(
+        study,
+        profiles=profiles,
+        task_size=size,
+        has_none=study.has_none[task],
+        respondent_index=study.respondent_index[task],
+    )
+
+
+def _draw_allowed(
+    study: Study,
+    constraints: Constraints,
+    profiles: dict[str, np.ndarray],
+    tables: list[tuple[dict[str, np.ndarray], np.ndarray]],
+    rng: np.random.Generator,
+) -> None:
+    """Fill ``profiles`` from the target, and draw again wherever the design forbids the result."""
+    unset = set(study.attributes).difference(*(values for values, _ in tables))
+    pending = np.arange(len(profiles[study.attributes[0]]))
+    for attempt in range(2 * _REDRAWS):
+        if attempt == _REDRAWS:
+            warnings.warn(
+                f"The design prohibits {len(pending) / len(profiles[study.attributes[0]]):.0%} of "
+                "profiles=, so the result is for the rest of that distribution.",
+                stacklevel=5,
+            )
+        # At first only the attributes that the target leaves open give way.
+        for values, weight in tables if attempt == 0 or attempt >= _REDRAWS else []:
             # Systematic sampling gives each row its share almost exactly.
             points = (rng.permutation(len(pending)) + rng.random()) / len(pending)
             rows = np.searchsorted(np.cumsum(weight)[:-1] / weight.sum(), points, side="right")
@@ -112,16 +137,9 @@ def _redrawn(study: Study, constraints: Constraints, target: Any) -> Study:
         levels = {n: steps.locate(profiles[n][pending]) for n, steps in constraints.steps.items()}
         pending = pending[constraints.violations(levels)]
         if not pending.size:
-            return replace(
-                study,
-                profiles=profiles,
-                task_size=size,
-                has_none=study.has_none[task],
-                respondent_index=study.respondent_index[task],
-            )
-        # Attributes that the target leaves open may be what is in the way.
+            return
         donors = rng.integers(study.task_size.sum(), size=len(pending))
-        for name in study.attributes:
+        for name in unset:
             profiles[name][pending] = study.profiles[name][donors]
     raise ValueError(
         "Nearly all of profiles= is prohibited by the design: "
@@ -135,7 +153,13 @@ def _target_tables(study: Study, target: Any) -> list[tuple[dict[str, np.ndarray
     if isinstance(target, pd.DataFrame):
         names = [n for n in study.attributes if {n, *variables[n].dummies} & set(target)]
         weighted = "weight" in target and "weight" not in variables
-        weight = require_column(target, "weight", "profiles=") if weighted else np.ones(len(target))
+        used = {"weight", *names, *(dummy for name in names for dummy in variables[name].dummies)}
+        if names and (ignored := [column for column in target if column not in used]):
+            warnings.warn(
+                f"profiles= ignores {ignored}, which are neither attributes nor 'weight'.",
+                stacklevel=5,
+            )
+        weight = target["weight"] if weighted else np.ones(len(target))
         tables = [({name: variables[name].read(target, "profiles=") for name in names}, weight)]
     else:
         names = list(target)

@@ -14,7 +14,7 @@ from pymc_conjoint.inference.ols.rows import Rows
 
 
 class DesignChecks(NamedTuple):
-    """What `check_design` found. `plot` draws the three tables of means.
+    """What `check_design` found. Each table of means can go to `plot`.
 
     Attributes
     ----------

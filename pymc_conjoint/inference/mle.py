@@ -10,7 +10,7 @@ from scipy import linalg, stats
 
 from pymc_conjoint.design.coding import INTERCEPT
 from pymc_conjoint.design.design import Design
-from pymc_conjoint.design.study import GROUP, Sources
+from pymc_conjoint.design.study import GROUP, Sources, Study
 from pymc_conjoint.families.base import rivals_of, task_chunks
 
 _MAX_STEPS = 100
@@ -57,6 +57,10 @@ def mle(
     ValueError
         Naming the terms, if some predict the answers perfectly.
     """
+    if not isinstance(cluster, bool | np.bool_):
+        raise TypeError(
+            f"cluster= is True or False. To cluster on a column, pass respondent={cluster!r}."
+        )
     design = Design(formula, data, **kwargs)
     if design.slopes:
         raise ValueError(
@@ -119,8 +123,15 @@ def likelihood_ratio_test(restricted: xr.DataTree, full: xr.DataTree) -> pd.Seri
     coefs = small["coef"].values.tolist()
     if not set(coefs) < set(large["coef"].values):
         raise ValueError("The second model must have every coefficient of the first, and more.")
-    shared = ("observed_data/response", f"{GROUP}/weights", f"{GROUP}/task_size")
-    if not all(np.array_equal(restricted[name], full[name]) for name in shared):
+    first, second = (Study.from_fit(fit)[0] for fit in (restricted, full))
+    pairs: list[Any] = [
+        (fit["observed_data/response"] for fit in (restricted, full)),
+        (first.weights, second.weights),
+    ]
+    pairs += [(column, second.profiles.get(name)) for name, column in first.profiles.items()]
+    if (first.family, first.link) != (second.family, second.link):
+        raise ValueError("The two models have different families or links, so they are not nested.")
+    if not all(np.array_equal(*pair) for pair in pairs):
         raise ValueError("The two models were fitted to different tasks or weights. Use the same.")
     return pd.Series(_ratio_test(large, coefs, float(small["log_likelihood"])))
 

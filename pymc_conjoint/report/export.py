@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
@@ -28,7 +29,7 @@ _NOTE = "† Not randomised independently of the other attributes."
 
 
 def export_table(
-    x: pd.DataFrame | xr.DataArray | xr.DataTree,
+    x: pd.DataFrame | pd.Series | xr.DataArray | xr.DataTree,
     path: str | PathLike[str] | None = None,
     *,
     format: Literal["latex", "markdown", "csv"] | None = None,
@@ -39,14 +40,14 @@ def export_table(
 
     Parameters
     ----------
-    x : DataFrame, DataArray or DataTree
+    x : DataFrame, Series, DataArray or DataTree
         A table, or anything that `summary` takes.
     path : path, optional
         A file to write as well.
     format : {"latex", "markdown", "csv"}, optional
         By default, from the suffix of ``path``. LaTeX tables need the booktabs package.
     labels : dict, optional
-        Display names for row labels and columns.
+        Display names for columns, attributes, levels and other row labels, as in `plot`.
     digits : int
         Decimals in LaTeX and Markdown. CSV keeps them all.
 
@@ -57,15 +58,19 @@ def export_table(
     chosen = format or _SUFFIXES.get(Path(path or "").suffix.lower())
     if chosen not in _SUFFIXES.values():
         raise ValueError("Give format='latex', 'markdown' or 'csv', or a .tex, .md or .csv path.")
-    table = x if isinstance(x, pd.DataFrame) else summary(x)
-    keys = table.index.nlevels
+    table = x.to_frame("value") if isinstance(x, pd.Series) else x
+    table = table if isinstance(table, pd.DataFrame) else summary(table)
+    keys, names = table.index.nlevels, {str(key): label for key, label in (labels or {}).items()}
     if "level" in table.index.names:
         # The label says both, and a spreadsheet would take a bare "1-2" for a date.
         table = table.drop(columns=["attribute", "value"], errors="ignore")
+    if "ci_prob" in table.attrs:
+        names = {
+            end: f"{end} {100 * table.attrs['ci_prob']:g}%" for end in ("lower", "upper")
+        } | names
     table = table.reset_index(allow_duplicates=True)
-    names = {str(key): label for key, label in (labels or {}).items()}
     for column in range(keys):
-        table.isetitem(column, [names.get(str(key), str(key)) for key in table.iloc[:, column]])
+        table.isetitem(column, [_display(str(key), names) for key in table.iloc[:, column]])
     header = [names.get(str(name), str(name)) for name in table.columns]
     if chosen == "csv":
         text = table.map(_defuse).to_csv(
@@ -77,6 +82,14 @@ def export_table(
         # The byte-order mark is what makes Excel read a CSV file as UTF-8.
         Path(path).write_text(text, encoding="utf-8-sig" if chosen == "csv" else "utf-8")
     return text
+
+
+def _display(label: str, names: Mapping[str, str]) -> str:
+    """Rename a whole label or, in ``attribute[level]``, either part."""
+    parts = re.fullmatch(r"(.+?)\[(.*)\]", label)
+    if label in names or not parts or not names.keys() & parts.groups():
+        return names.get(label, label)
+    return ": ".join(names.get(part, part) for part in parts.groups())
 
 
 def _defuse(cell: Any) -> Any:
@@ -93,22 +106,31 @@ def _escape(text: str, latex: bool) -> str:
 
 
 def _typeset(table: pd.DataFrame, header: list[str], keys: int, digits: int, latex: bool) -> str:
-    flags = table.get("constrained")
+    flags, notes = table.get("constrained"), []
+    if "errors" in table.attrs:
+        notes.append(f"Standard errors: {table.attrs['errors']}.")
+    if flags is not None and flags.any():
+        notes.append(_NOTE)
+    if (spread := table.get("std_error", table.get("sd"))) is not None:
+        # A reference level has its zero, and nothing to say about its uncertainty.
+        table.loc[spread == 0, table.select_dtypes(float).columns[1:]] = np.nan
     if flags is not None:
         table.isetitem(keys - 1, table.iloc[:, keys - 1] + flags.map({True: " †", False: ""}))
         header = [name for name, old in zip(header, table, strict=True) if old != "constrained"]
         table = table.drop(columns="constrained")
     numeric = [pd.api.types.is_numeric_dtype(dtype) for dtype in table.dtypes]
 
-    def write(cell: Any) -> str:
+    def write(cell: Any, column: Any = None) -> str:
+        if column == "p_value" and 0 <= cell < 10**-digits:
+            return _escape(f"<{10**-digits:.{digits}f}", latex)
         if pd.isna(cell):
             return ""
         if isinstance(cell, float):
             return f"{cell:z.{digits}f}".replace("-", "$-$" if latex else "-")
         return _escape(str(cell), latex)
 
-    rows = [[write(cell) for cell in row] for row in (header, *table.itertuples(index=False))]
-    note = [_escape(_NOTE, latex)] if flags is not None and flags.any() else []
+    body_rows = (list(map(write, row, table.columns)) for row in table.itertuples(index=False))
+    rows, note = [list(map(write, header)), *body_rows], [_escape(text, latex) for text in notes]
     if not latex:
         rows.insert(1, ["--:" if flag else ":--" for flag in numeric])
         return "".join(f"| {' | '.join(row)} |\n" for row in rows) + "".join(

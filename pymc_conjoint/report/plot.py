@@ -78,6 +78,8 @@ def plot(
     if kind not in ("forest", "bar", "density"):
         raise ValueError(f"kind must be 'forest', 'bar' or 'density', not {kind!r}.")
     table = _arrange(sources, names, is_overlay if panels is None else panels)
+    if kind == "density" and "draws" not in table:
+        raise ValueError("kind='density' needs draws, and a design-based table has none.")
     ticks = _add_positions(table, names, first.estimand == "amce")
     series, unit = list(table["series"].unique()), 100 if first.percent else 1
     axes = _axes(ax, table["panel"].nunique(), ticks, len(series), kind)
@@ -105,6 +107,11 @@ class _Names:
         """Return the name of the first key that has one, or else the last key."""
         return next((self.labels[str(k)] for k in keys if str(k) in self.labels), str(keys[-1]))
 
+    def of_group(self, column: str, value: Any) -> str:
+        """Return a subgroup's name. A bare number or flag would say nothing without its column."""
+        bare = value if isinstance(value, str) else f"{self.of(column)}: {value}"
+        return self.of(f"{column}[{value}]", value, bare)
+
 
 def _common(sources: dict[str, Marks]) -> Marks:
     kinds = {(marks.estimand, marks.percent, tuple(marks.by)) for marks in sources.values()}
@@ -116,7 +123,10 @@ def _common(sources: dict[str, Marks]) -> Marks:
 def _arrange(sources: dict[str, Marks], names: _Names, panels: bool) -> pd.DataFrame:
     """Give each mark its panel and its series."""
     table = pd.concat([m.table.assign(source=n) for n, m in sources.items()], ignore_index=True)
-    group = [", ".join(map(names.of, key)) for key in table["group"]]
+    by = next(iter(sources.values())).by
+    group = [", ".join(map(names.of_group, by, key)) for key in table["group"]]
+    if table.duplicated(["source", "group", "heading", "text"]).any():
+        raise ValueError("Several estimates share a row. Keep a table's subgroups in its index.")
     series = [", ".join(filter(None, pair)) for pair in zip(table["source"], group, strict=True)]
     return table.assign(panel=group if panels else "", series=table["source"] if panels else series)
 
@@ -124,6 +134,10 @@ def _arrange(sources: dict[str, Marks], names: _Names, panels: bool) -> pd.DataF
 def _add_positions(table: pd.DataFrame, names: _Names, has_references: bool) -> pd.DataFrame:
     """Add each mark's ``y`` to the table, and return the ticks: ``y``, ``text`` and ``bold``."""
     table["reference"] = has_references & (table["low"] == 0) & (table["high"] == 0)
+    if table.groupby(["heading", "text"])["reference"].nunique().max() > 1:
+        raise ValueError(
+            "These AMCEs have different reference levels. Give all the same reference=."
+        )
     ticks: list[tuple[float, str, bool]] = []
     y = 0.0
     for heading, members in table.groupby("heading", sort=False):
@@ -199,7 +213,7 @@ def _shade(axes: list[Any], edges: np.ndarray) -> None:
 def _decorate(ax: "Axes", ticks: pd.DataFrame, title: str, about: Marks) -> None:
     if _AXES.get(str(about.estimand), ("", "", True))[2]:
         ax.axvline(0, color="0.45", linewidth=0.8, zorder=1)
-    ax.set_title(title, parse_math=False, fontsize="medium")
+    ax.set_title(textwrap.fill(title, 26), parse_math=False, fontsize="medium")
     ax.set_ylim(ticks["y"].max() + 0.8, -0.8)
     ax.tick_params(axis="y", length=0)
     ax.grid(axis="x", color="0.85", linewidth=0.5)

@@ -42,11 +42,13 @@ def summary(
         ``mean``, ``median``, ``sd``, the interval under ArviZ's names (``eti89_lb``,
         ``eti89_ub``) and ``p_direction``, the probability of the more likely sign. A fit also
         gets ``r_hat`` and ``ess_bulk``. For `mle`: ``estimate``, ``std_error``, ``lower``,
-        ``upper``, ``z`` and ``p_value``, with the kind of errors in ``attrs``.
+        ``upper`` (95% by default), ``z`` and ``p_value``, with the kind of errors in ``attrs``.
     """
     prob, kind = interval_options(ci_prob, ci_kind)
     if isinstance(x, xr.DataTree) and "mle" in x.children:
-        result = x["mle"].to_dataset()
+        if var_names is not None:
+            raise ValueError("var_names= applies to a Bayesian fit. Select rows with .loc.")
+        result, prob = x["mle"].to_dataset(), ci_prob or 0.95
         table = normal_table(result["estimate"].values, result["std_error"].values, prob)
         table.index, table.attrs = result["coef"].to_index(), result.attrs | {"ci_prob": prob}
     else:

@@ -36,6 +36,14 @@ def test_a_questionnaire_that_everyone_saw_counts_once():
     assert found(pd.concat([one.assign(id=person) for person in range(200)])) == []
 
 
+def test_vignettes_that_repeat_by_chance_all_count():
+    table = profiles(500, 1, True).assign(id=range(5000))
+    with pytest.warns(UserWarning, match="never shows"):
+        assert pc.marginal_means_ols(
+            "chosen ~ job + school", table, respondent="id"
+        ).constrained.all()
+
+
 @pytest.mark.parametrize("people", [60, 500])
 def test_a_prohibited_block_is_found(people):
     assert found(profiles(people, 1, True)) == [{"job": list("6789"), "school": list("0123")}]

@@ -31,6 +31,14 @@ def test_people_who_lack_a_task_are_not_dropped_silently(repeated):
         assert len(agreement(data, missing="drop_respondents")) == 19
 
 
+def test_profiles_that_look_the_same_cannot_agree(repeated):
+    with pytest.warns(UserWarning, match="look the same"):
+        agrees = pc.repeat_agreement(
+            "choice ~ folding", repeated, task="task", respondent="id", repeat=(1, 9)
+        )
+    assert agrees.tolist() == list(agrees.index > 5)
+
+
 def test_a_task_that_is_no_repeat_is_refused(repeated):
     with pytest.raises(ValueError, match="does not show the profiles of task 1"):
         agreement(repeated, repeat=(1, 2))

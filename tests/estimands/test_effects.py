@@ -4,6 +4,7 @@ import pytest
 from scipy.special import expit, logsumexp, ndtr
 
 import pymc_conjoint as pc
+from pymc_conjoint.estimands.survey import Survey
 from tests.samples import RANDOM, brief_fit, probabilities, with_none
 
 
@@ -285,6 +286,39 @@ def test_a_target_distribution_matches_enumeration(target):
 def test_bad_options_are_named(pairs, options, message):
     with pytest.raises(ValueError, match=message):
         pc.amce(pairs[1], **options)
+
+
+def test_a_target_keeps_its_shares_under_constraints(bikes):
+    data = bikes.assign(folding=bikes.folding.mask(bikes.brand == "Cedar", "no"))
+    rule = {"brand": "Cedar", "folding": "yes"}
+    study = pc.Design(RANDOM, data, task="task", prohibited=rule).study
+    drawn = Survey.of(study, None, None, {"folding": {"no": 1, "yes": 1}}).study.profiles
+    assert drawn["folding"].mean() == pytest.approx(0.5, abs=1e-3)
+    assert not (drawn["folding"] & (drawn["brand"] == 2)).any()
+    with pytest.warns(UserWarning, match="prohibits 25% of profiles="):
+        Survey.of(
+            study, None, None, {"folding": {"no": 1, "yes": 1}, "brand": {"Aster": 1, "Cedar": 1}}
+        )
+    with pytest.warns(UserWarning, match="ignores .'weights'"):
+        Survey.of(study, None, None, pd.DataFrame({"folding": ["no"], "weights": 1}))
+
+
+def test_subgroups_that_the_model_holds_equal_or_lacks_are_pointed_out(table):
+    data = table.assign(commuter=pd.Categorical(table.commuter, ["no", "yes", "maybe"]))
+    formula = "choice ~ brand * commuter + (brand + folding | id)"
+    with pytest.warns(
+        UserWarning, match=r"gives \['folding'\] the same slopes whatever 'commuter'"
+    ):
+        pc.marginal_means(brief_fit(formula, table), by="commuter")
+    with pytest.raises(ValueError, match="'maybe'} has no respondents"):
+        pc.marginal_means(brief_fit(formula, data), by="commuter")
+
+
+def test_ties_need_a_model_of_paired_choices(table, bikes_fit):
+    with pytest.raises(ValueError, match="pairs only"):
+        pc.amce(bikes_fit, ties=False)
+    with pytest.raises(ValueError, match="ignores a profile's rivals"):
+        pc.marginal_means(pc.mle("choice ~ brand", table, family="binary"), ties=False)
 
 
 @pytest.mark.parametrize(("link", "cdf"), [("logit", expit), ("probit", ndtr)])

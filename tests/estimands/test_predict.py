@@ -30,6 +30,8 @@ def test_new_respondents_come_from_the_population(bikes_fit):
     without_ids = pc.predict(idata, new[::2].drop(columns="id"))
     for result in (mixed[..., 1::2], pc.predict(idata, new, new=True)[..., ::2], without_ids):
         np.testing.assert_allclose(result.mean(("chain", "draw")), expected, atol=0.005)
+    with pytest.raises(ValueError, match="need the column 'id'"):
+        pc.predict(idata, new.drop(columns="id"))
     with pytest.raises(ValueError, match="no respondent 999"):
         pc.predict(idata, new, new=False)
     with pytest.raises(ValueError, match="no column 'commuter' in the new data"):

@@ -118,6 +118,20 @@ def test_complete_separation_and_its_near_miss(data):
     assert 3 < pc.mle("choice ~ price", perfect, **KEYS)["mle"]["estimate"] < 15
 
 
+def test_misuse_is_refused(data):
+    with pytest.raises(TypeError, match="respondent='id'"):
+        pc.mle(POOLED, data, task="task", cluster="id")
+    logit, probit = (
+        pc.mle(f, data, family="binary", link=link)
+        for f, link in [("choice ~ price", "logit"), (POOLED, "probit")]
+    )
+    with pytest.raises(ValueError, match="not nested"):
+        pc.likelihood_ratio_test(logit, probit)
+    other = pc.mle(POOLED, data.assign(price=data.price**2), family="binary")
+    with pytest.raises(ValueError, match="different tasks"):
+        pc.likelihood_ratio_test(logit, other)
+
+
 def test_random_slopes_point_to_fit(data):
     with pytest.raises(ValueError, match=r"pc\.fit"):
         pc.mle("choice ~ (price | id)", data, task="task")

@@ -58,6 +58,13 @@ def test_estimates_get_display_labels_and_constraint_marks(bikes, bikes_fit):
     )
     assert text.startswith("| level | estimate | std\\_error | From |")
     assert f"| Folds † | {table.estimate.iloc[1]:.3f} |" in text
+    assert "| upper 95% |" in text
+    assert "| folding\\[no\\] † | 0.000 |  |  |  |  |  |" in text
+    fit = pc.mle("choice ~ brand", bikes, task="task", respondent="id")
+    coefs = pc.export_table(fit, format="markdown", labels={"brand": "Make"})
+    assert "| Make: Birch |" in coefs
+    assert coefs.endswith("Standard errors: clustered by respondent.\n")
+    assert "| \\<0.001 |" in coefs
     assert text.endswith("other attributes.\n")
     assert pc.export_table(pc.amce(bikes_fit, "folding"), format="csv").startswith("level,mean,")
     with pytest.raises(ValueError, match="format="):

@@ -76,6 +76,15 @@ def test_an_overlay_has_a_panel_for_each_subgroup(bikes, bikes_fit):
         pc.plot({"OLS": table, "Bayes": pc.amce(bikes_fit, by="commuter")})
 
 
+def test_what_would_mislead_is_refused(bikes, bikes_fit):
+    table = pc.amce_ols("choice ~ brand", bikes, respondent="id", by="commuter")
+    other = pc.amce(bikes_fit, "brand", by="commuter", reference={"brand": "Cedar"})
+    with pytest.raises(ValueError, match="different reference levels"):
+        pc.plot({"OLS": table, "Bayes": other})
+    with pytest.raises(ValueError, match="share a row"):
+        pc.plot(table.reset_index())
+
+
 def test_densities_span_the_draws(bikes_fit):
     effects = pc.amce(bikes_fit, "folding")
     (ax,) = pc.plot(effects, kind="density", point_estimate="mode", threshold=(-0.01, 0.01)).axes

@@ -227,8 +227,9 @@ def _contrasts(
     coded = {n: column[group] for n, column in rows.resolver.coded.items()}
     columns = [c for c in coding.coefs if name in coding.names(personal=False, columns=[c])]
     others = [n for n in coding.names(personal=False, columns=columns) if n != name]
-    # Cells of the interacting factors weigh equally; the rows within a cell weigh as sampled.
-    factors = [rows.steps[n].shown[group] for n in others if rows.steps[n].ranges is None]
+    # Cells of the interacting factors weigh equally. Numbers and traits weigh as sampled.
+    randomised = rows.constraints.steps
+    factors = [s.shown[group] for n, s in randomised.items() if n in others and s.ranges is None]
     cell = combination_codes([0 * coded[name], *factors])[0]
     weight = rows.weight[group] / np.bincount(cell, rows.weight[group])[cell]
     partners = [rows.steps[n].shown[group] for n in rows.constraints.partners(name)]

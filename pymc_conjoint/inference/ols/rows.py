@@ -31,7 +31,7 @@ class Rows(NamedTuple):
     names : list of str
         The attributes to report: those of the formula, but for any in ``by=``.
     terms : list of Term
-        The formula's terms that use no ``by=`` column.
+        The formula's terms, without the ``by=`` columns.
     """
 
     response: np.ndarray
@@ -62,7 +62,8 @@ class Rows(NamedTuple):
     ) -> Self:
         """Check and code a table; ``extra`` columns must have no gaps either."""
         if unknown := kwargs.keys() - _DESIGN_ARGUMENTS:
-            raise TypeError(f"Unexpected arguments {sorted(unknown)} for a design-based estimate.")
+            advice = " Remove the none option's rows instead." if "none" in unknown else ""
+            raise TypeError(f"A design-based estimate takes no {sorted(unknown)}.{advice}")
         given = read_arguments(formula, data, respondent=respondent, **kwargs)
         if given.formula.random:
             raise ValueError("Least squares has no random slopes. Pass respondent= instead.")
@@ -75,6 +76,7 @@ class Rows(NamedTuple):
         tasks = arrange_tasks(
             given.table, given.keys, Response(), [*given.needed, *others], missing
         )
+        _check_pairing(tasks, given.keys.task)
         profiles, variables = read_profiles(given, tasks)
         task = np.nonzero(tasks.available)[0]
         cluster = tasks.respondent_index[task]
@@ -93,7 +95,13 @@ class Rows(NamedTuple):
         several = len(tasks.respondents) < len(profiles)
         named = {name for rule in declared for name in rule}
         randomised = {n: s for n, s in steps.items() if n in named or not (several and is_trait[n])}
-        used = [(t, resolver.variables_of(t)) for t in given.formula.terms]
+        # Within a subgroup a by= column is constant, so it drops out of its interactions.
+        terms = [
+            tuple(f for f in term if not set(resolver.variables_of((f,))) & set(bins))
+            for term in given.formula.terms
+        ]
+        if not any(terms):
+            raise ValueError("Every attribute of the formula is also in by=. Add another.")
         return cls(
             response=tasks.response[tasks.available],
             weight=weight,
@@ -101,7 +109,7 @@ class Rows(NamedTuple):
             group=group,
             coords=coords,
             names=[name for name in variables if name not in bins],
-            terms=[term for term, names in used if term and not set(names) & set(bins)],
+            terms=list({frozenset(term): term for term in terms if term}.values()),
             profiles=profiles,
             tasks=tasks,
             resolver=resolver,
@@ -128,6 +136,17 @@ class Rows(NamedTuple):
     def coding(self, terms: list[Term]) -> Coding:
         """Code an intercept and some terms."""
         return self.resolver.resolve(Formula("", [(), *terms]), [], add_none=False).coding
+
+
+def _check_pairing(tasks: Tasks, task: str | int | None) -> None:
+    """Refuse consecutive rows that are nearly all forced choices, but slip out of step."""
+    is_odd = tasks.response.sum(axis=1) != 1
+    if not isinstance(task, str) and tasks.row.shape[1] > 1 and 0 < is_odd.mean() < 0.05:
+        raise ValueError(
+            f"task={task} gives nearly every task one choice, but not "
+            f"{tasks.ids[is_odd].to_dict('records')[0]}. Is a profile before it unpaired? Correct "
+            "the rows, or name a task column."
+        )
 
 
 _DESIGN_ARGUMENTS = {

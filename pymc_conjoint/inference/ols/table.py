@@ -82,10 +82,10 @@ def _position(groups: list[tuple[Any, ...]], versus: Any) -> int:
 def _correct(
     rows: Rows, value: np.ndarray, error: np.ndarray, reliability: Reliability, null: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    one_of_many = rows.tasks.row.shape[1] > 2 and (rows.tasks.response.sum(axis=1) == 1).all()
-    if not rows.is_binary or one_of_many:
-        raise ValueError("reliability= corrects 0/1 choices between two profiles.")
     agreement, people = read_reliability(reliability)
+    is_possible = 0 <= corrected(rows.response.mean(), agreement, 0.5) <= 1
+    if not rows.is_binary or rows.tasks.row.shape[1] > 2 or not is_possible:
+        raise ValueError("reliability= corrects 0/1 choices between two profiles.")
     value, error = corrected(value, agreement, null), corrected(error, agreement, 0)
     # The delta method for the rate's own sampling error.
     rate_error = np.sqrt(agreement * (1 - agreement) / people) if people else 0

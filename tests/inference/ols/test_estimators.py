@@ -47,6 +47,16 @@ def test_interactions_are_averaged_with_equal_weights(data):
     assert_rows(estimate(pc.amce_ols, data, "choice ~ folding * brand"), "folding[yes]", expected)
 
 
+def test_respondents_traits_weigh_as_sampled(data):
+    groups = estimate(pc.amce_ols, data, "choice ~ folding:commuter", by="commuter")
+    effects = groups.estimate.xs("folding[yes]", level="level")
+    table = estimate(pc.amce_ols, data, "choice ~ folding * commuter")
+    assert effects.all()
+    assert table.estimate["folding[yes]"] == pytest.approx(
+        np.average(effects, weights=data.groupby("commuter").w.sum())
+    )
+
+
 def test_marginal_means_of_ratings_by_subgroup(data):
     rated = data.assign(choice=data.choice + data.price / 400)
     table = estimate(pc.marginal_means_ols, rated, by="commuter")
@@ -134,6 +144,19 @@ def test_the_omnibus_test_has_the_right_size_and_some_power(data, bikes):
         ),
         (lambda t: t.drop(5), {"task": "task"}, "task 3 of respondent 1.*unpaired profile"),
         (lambda t: t.assign(w=t.id - 2), {}, "respondent 1 a weight of -1.*correct it"),
+        (lambda t: t.drop([0, 11]), {"task": 2}, "Is a profile before it unpaired"),
+        (
+            lambda t: t.assign(z=pd.Categorical(t.commuter, ["no", "yes", "maybe"])),
+            {"by": "z"},
+            "'maybe'} has no respondents",
+        ),
+        (lambda t: t.assign(z=t.id // 110), {"by": {"z": 3}}, "too many ties"),
+        (lambda t: t, {"by": ["brand", "folding", "price"]}, "also in by="),
+        (
+            lambda t: t.assign(choice=t.index % 20 == 0),
+            {"reliability": 0.7},
+            "between two profiles",
+        ),
         (lambda t: t, {"ties": False}, "Pass task="),
         (lambda t: t, {"by": "commuter", "versus": "maybe"}, "versus='maybe'"),
     ],
