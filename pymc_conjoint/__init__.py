@@ -4,6 +4,7 @@ from pymc_conjoint.design.design import Design
 from pymc_conjoint.design.reliability import repeat_agreement
 from pymc_conjoint.estimands.contrast import contrast
 from pymc_conjoint.estimands.effects import amce, marginal_means
+from pymc_conjoint.estimands.maxdiff import maxdiff_scores
 from pymc_conjoint.estimands.predict import predict
 from pymc_conjoint.estimands.preference import preference_share
 from pymc_conjoint.estimands.shares import shares
@@ -19,6 +20,7 @@ from pymc_conjoint.model.binary import BinaryResponse
 from pymc_conjoint.model.build import build_model
 from pymc_conjoint.model.distributions import ConditionalLogit
 from pymc_conjoint.model.hierarchy import hierarchy
+from pymc_conjoint.model.staged import Allocation, BestWorst, DualResponse, Ranking
 from pymc_conjoint.report.export import export_table
 from pymc_conjoint.report.plot import plot
 from pymc_conjoint.report.summary import summary
@@ -26,10 +28,14 @@ from pymc_conjoint.report.summary import summary
 __version__ = "0.1.0"
 
 __all__ = [
+    "Allocation",
+    "BestWorst",
     "BinaryResponse",
     "ConditionalLogit",
     "ConvergenceWarning",
     "Design",
+    "DualResponse",
+    "Ranking",
     "amce",
     "amce_ols",
     "build_model",
@@ -42,6 +48,7 @@ __all__ = [
     "load_dataset",
     "marginal_means",
     "marginal_means_ols",
+    "maxdiff_scores",
     "mle",
     "plot",
     "predict",

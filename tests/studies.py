@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
@@ -43,23 +42,34 @@ def camera():
     }
 
 
-def cruise():
-    people = read("cruise.csv")
-    answers = pd.DataFrame(
-        {
-            "person": np.repeat(np.arange(len(people)), 15),
-            "Task": people[[f"task{n}" for n in range(1, 16)]].to_numpy().ravel(),
-            "answer": people[[f"choice{n}" for n in range(1, 16)]].to_numpy().ravel(),
-        }
+def _numbered(people, stem, tasks):
+    return people[[f"{stem}{number}" for number in range(1, tasks + 1)]].to_numpy().ravel()
+
+
+def _joined(name, tasks, **extra):
+    """Join a table with one row a person to its design, with every attribute random."""
+    people = read(f"{name}.csv")
+    stems = {"Task": "task", "answer": "choice"} | extra
+    answers = pd.DataFrame({key: _numbered(people, stem, tasks) for key, stem in stems.items()})
+    data = answers.assign(person=answers.index // tasks).merge(
+        read(f"{name}_design.csv"), on="Task"
     )
-    data = answers.merge(read("cruise_design.csv"), on="Task")
-    levels = listed_levels("cruise_design.csv")
+    levels = listed_levels(f"{name}_design.csv")
     return {
-        "formula": f"choice ~ ({' + '.join(levels)} | person)",
+        "formula": f"choice ~ ({' + '.join(f'`{name}`' for name in levels)} | person)",
         "data": data.assign(choice=data.answer == data.Alternative),
         "task": "Task",
         "levels": {name: dict(enumerate(labels, 1)) for name, labels in levels.items()},
     }
+
+
+def cruise():
+    return _joined("cruise", 15)
+
+
+def chocolate():
+    options = {"family": "dual_response", "none": {"buy": "No"}}
+    return _joined("chocolate", 6, buy="dual.response.none") | options
 
 
 def candidate():
@@ -79,4 +89,14 @@ def immigration():
         "data": read("immigration.csv"),
         "task": "contest_no",
         "levels": levels,
+    }
+
+
+def issues_maxdiff():
+    formula = "value ~ (issue | id)"
+    return {
+        "formula": formula,
+        "data": read("issues_maxdiff.csv"),
+        "task": "block",
+        "family": "best_worst",
     }

@@ -74,3 +74,13 @@ def test_default_fits_converge(shared, name):
     posterior = pc.fit(**getattr(shared, name)(), random_seed=1, progressbar=False).posterior
     assert posterior.attrs["converged"]
     assert posterior.sizes["slope2"] == posterior.sizes["coef"]
+
+
+def test_chocolate_predicts_its_none_share(shared):
+    study = shared.chocolate()
+    idata = pc.fit(**study, **QUIET)
+    assert idata.posterior.attrs["converged"]
+    thinned = idata.isel(draw=slice(None, None, 20), missing_dims="ignore")
+    for new in (False, True):
+        bought = pc.predict(thinned, study["data"], new=new).sum("row") / (403 * 6)
+        assert_mean(1 - bought, (study["data"].buy == "No").mean(), 0.01)

@@ -189,3 +189,36 @@ def test_immigration_with_a_model(shared, extra):
     study = pooled(shared.immigration())
     study["formula"] += extra
     assert_mean(pc.amce(pc.fit(**study, **QUIET), "Job").sel(level="Job[Doctor]"), 0.157, 0.035)
+
+
+@pytest.mark.parametrize(
+    ("form", "healthcare", "biasmedia"),
+    [("whole", 1.26196, -1.22212), ("sequential", 1.17177, -1.12478)],
+)
+def test_issues_maxdiff(shared, form, healthcare, biasmedia):
+    fit = pc.mle(**pooled(shared.issues_maxdiff()), form=form)
+    assert_estimates(fit, {"issue[healthcare]": healthcare, "issue[biasmedia]": biasmedia})
+
+
+def test_game_ranks(shared):
+    wide = shared.read("game_ranks.csv").rename_axis("id").reset_index()
+    long = pd.wide_to_long(wide, ["ch", "own"], "id", "platform", ".", r"\w+").reset_index()
+    order = ["PC", "Xbox", "PlayStation", "PSPortable", "GameCube", "GameBoy"]
+    formula = "ch ~ own + platform + (hours + age):platform"
+    fit = pc.mle(formula, long, task="id", family="rank", levels={"platform": order})
+    assert_estimates(fit, {"own": 0.96337})
+    assert_estimates(fit, {"own": 0.19040}, "std_error")
+
+
+def test_margarine(shared):
+    wide = shared.read("margarine.csv")
+    prices = wide.iloc[:, 2:].set_axis(range(1, 11), axis=1).stack()
+    long = prices.rename_axis(["task", "brand"]).rename("price").reset_index()
+    long = long.join(wide[["hhid", "choice"]], on="task").eval("choice = choice == brand")
+    households = shared.read("margarine_households.csv")
+    formula = "choice ~ C(brand) + price + (Income + Fam_Size):C(brand)"
+    fit = pc.mle(
+        formula, long, task="task", respondent="hhid", respondent_data=households, cluster=False
+    )
+    assert_estimates(fit, {"price": -6.684488})
+    assert_estimates(fit, {"price": 0.175472}, "std_error")

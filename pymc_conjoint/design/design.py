@@ -10,13 +10,14 @@ import xarray as xr
 from pytensor.tensor import TensorVariable
 
 from pymc_conjoint.design import graph
-from pymc_conjoint.design.arguments import read_arguments
+from pymc_conjoint.design.arguments import Arguments, read_arguments
 from pymc_conjoint.design.encode import encode
 from pymc_conjoint.design.prohibitions import Prohibited
 from pymc_conjoint.design.study import GROUP
-from pymc_conjoint.design.tasks import Missing, NoneOption, arrange_tasks
+from pymc_conjoint.design.tasks import Missing, NoneOption, Tasks, arrange_tasks
 from pymc_conjoint.design.variables import Levels, Values, is_number, require_column
 from pymc_conjoint.families import get_family
+from pymc_conjoint.families.base import Family, read_flags
 
 
 class Design:
@@ -51,7 +52,8 @@ class Design:
         Ready-made dummies that form one attribute: ``{"brand": ["canon", "sony"]}``.
     none : dict, "implied" or False, optional
         The no-purchase option: the rows that match ``{"alt": 5}``, or a task with no chosen
-        row. False says that an all-zero option is an ordinary product.
+        row. False says that an all-zero option is an ordinary product. For dual response, the
+        follow-up answer that means no purchase: ``{"would_buy": "No"}``.
     weights : str, optional
         A column of survey weights, one value a respondent. Their scale never matters.
     missing : {"error", "drop_tasks", "drop_respondents"}
@@ -59,9 +61,16 @@ class Design:
     coding : {"dummy", "effects"}
         How the levels of attributes are coded against the first.
     family : str
-        "choice" for one pick from each task, or "binary" for a yes or no to each profile.
+        "choice", "binary", "dual_response", "best_worst", "rank" or "allocation".
     link : {"logit", "probit"}, optional
         For the binary family.
+    form : {"sequential", "whole"}, optional
+        For best-worst: whether the worst comes from the options left after the best, or from all.
+    anchor : str, optional
+        For best-worst: a column that says whether an option is above the anchor, such as "is it
+        important at all?". It is blank where that was not asked.
+    picks : int, optional
+        For allocations: how many independent choices one of them is worth.
     prohibited : list of dict, optional
         Combinations that the design never shows: ``[{"job": "doctor", "school": ["none", "4"]}]``.
         Those that the data reveal beyond doubt are found without this.
@@ -74,7 +83,10 @@ class Design:
         The coded options, in the user's units; zero where an option is unavailable.
     available : ndarray of bool, (task, alternative)
     observed : ndarray of int, (task,)
-        The position of the chosen option, or the binary answer.
+        The position of the chosen option, or the binary answer. The other families have an
+        answer for each option.
+    picks : ndarray of int, (task,)
+        How many options each task asked for.
     respondent_index : ndarray of int, (task,)
     Z : ndarray, (respondent, covariate)
         The respondents' covariates, centred.
@@ -106,6 +118,9 @@ class Design:
         coding: Literal["dummy", "effects"] = "dummy",
         family: str = "choice",
         link: str | None = None,
+        form: Literal["sequential", "whole"] | None = None,
+        anchor: str | None = None,
+        picks: int | None = None,
         prohibited: Prohibited = (),
         prefix: str = "",
     ) -> None:
@@ -126,16 +141,23 @@ class Design:
             none=none,
             weights=weights,
         )
-        self.formula, self.family = formula, get_family(family, link)
-        tasks = arrange_tasks(given.table, given.keys, self.family, given.needed, missing)
+        self.formula, self.family = formula, get_family(family, link, form)
+        shown = arrange_tasks(given.table, given.keys, self.family, given.needed, missing)
+        tasks = _questions(shown, given, self.family, anchor)
         self.study, self.structure, self.X, self.Z = encode(
-            given, tasks, self.family, coding == "effects", prohibited
+            given, shown, tasks, self.family, coding == "effects", prohibited
         )
-        if self.family.per_row:
-            tasks = tasks.singly()
-            self.observed = tasks.response[:, 0].astype(int)
-        else:
-            self.observed = tasks.response.argmax(axis=1)
+        self.observed, self.picks = (
+            self.family.observed(tasks.response),
+            self.family.picks(tasks.response),
+        )
+        if family == "allocation" and isinstance(picks, int | np.integer) and picks > 0:
+            self.picks[:] = picks
+        elif family == "allocation" or picks is not None:
+            raise ValueError(
+                "family='allocation', and no other, needs picks=: the whole number of independent "
+                "choices that one allocation is worth."
+            )
         self._table, self._tasks, self.available = given.table, tasks, tasks.available
         self.prefix = f"{prefix.removesuffix('_')}_" if prefix else ""
         self.task_dim, self.alternative_dim = f"{self.prefix}task", f"{self.prefix}alternative"
@@ -223,3 +245,15 @@ class Design:
             f"Design({self.formula!r}: {people}{len(self.observed)} tasks, "
             f"{len(self.coefs)} coefficients, {len(self.slopes)} of them random)"
         )
+
+
+def _questions(shown: Tasks, given: Arguments, family: Family, anchor: str | None) -> Tasks:
+    """Return one task for each question asked."""
+    if anchor is None:
+        return shown.singly() if family.per_row else shown
+    if family.name != "best_worst" or given.keys.none:
+        raise ValueError("anchor= belongs to family='best_worst', without a none option.")
+    above = read_flags(require_column(given.table, anchor, "the data"))
+    if np.isnan(above).all():
+        raise ValueError(f"Column {anchor!r} has no answers. Fill some in, or leave anchor= out.")
+    return shown.with_anchor(above)

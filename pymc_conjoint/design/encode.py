@@ -27,9 +27,17 @@ from pymc_conjoint.families.base import Family
 
 
 def encode(
-    given: Arguments, tasks: Tasks, family: Family, effects: bool, prohibited: Prohibited
+    given: Arguments,
+    tasks: Tasks,
+    asked: Tasks,
+    family: Family,
+    effects: bool,
+    prohibited: Prohibited,
 ) -> tuple[Study, Structure, np.ndarray, np.ndarray]:
-    """Return the study, the model's structure, X and the centred Z."""
+    """Return the study, the model's structure, X and the centred Z.
+
+    ``tasks`` are as they were shown, and ``asked`` are the questions that X has a row for.
+    """
     profiles, variables = read_profiles(given, tasks)
     task = np.nonzero(tasks.is_profile)[0]
     people = constant_columns(profiles, tasks.respondent_index[task])
@@ -47,8 +55,13 @@ def encode(
         steps = {name: steps_of(variables[name], resolver.coded[name]) for name in attributes}
         return Constraints.find(steps, task, tasks.respondent_index, declared)
 
-    rows = tasks.singly() if family.per_row else tasks
-    structure, x = _identified_model(resolver, given, rows, coded, find_constraints)
+    position = np.zeros(len(given.table), dtype=int)
+    position[tasks.row[tasks.is_profile]] = np.arange(len(profiles))
+    order = (
+        position[asked.row[asked.is_profile]] if asked.is_profile.sum() > len(task) else slice(None)
+    )
+    shown = {name: column[order] for name, column in resolver.coded.items()}
+    structure, x = _identified_model(resolver, given, asked, shown, coded, find_constraints)
     coding = structure.coding
     z = coding.covariate_matrix(coded, len(people))
     checks.check_covariates(z, coding.covariates)
@@ -57,12 +70,12 @@ def encode(
     if given.weights:
         unit = "respondent" if given.keys.respondent else "task"
         weights = read_weights(people[given.weights], tasks.respondents, unit)
-    shown = coding.names(personal=False)
+    used = coding.names(personal=False)
     study = Study(
         formula=given.text,
         coding=coding,
-        attributes=[name for name in attributes if name in shown],
-        profiles={name: resolver.coded[name] for name in shown},
+        attributes=[name for name in attributes if name in used],
+        profiles={name: resolver.coded[name] for name in used},
         task_size=tasks.is_profile.sum(axis=1),
         has_none=tasks.none.any(axis=1),
         respondent_index=tasks.respondent_index,
@@ -141,6 +154,7 @@ def _identified_model(
     resolver: TermResolver,
     given: Arguments,
     tasks: Tasks,
+    profiles: Coded,
     people: Coded,
     find_constraints: Callable[[], Constraints],
 ) -> tuple[Structure, np.ndarray]:
@@ -152,7 +166,7 @@ def _identified_model(
     add_none = bool(tasks.none.any()) and not written
     structure = resolver.resolve(given.formula, given.covariates, add_none)
     coding = structure.coding
-    x = _padded_matrix(coding, tasks, resolver.coded, people)
+    x = _padded_matrix(coding, tasks, profiles, people)
     per_row, chosen = resolver.task_level is None, tasks.response.argmax(axis=1)
     gram = x[:, 0].T @ x[:, 0] if per_row else checks.within_task_gram(x, tasks.available, chosen)
     if not (dependent := checks.dependent_columns(gram)):

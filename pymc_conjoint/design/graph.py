@@ -128,8 +128,9 @@ def plain_likelihoods(model: pm.Model) -> list[tuple[TensorVariable, UtilityTag]
 
 def has_own_data(likelihood: TensorVariable, tag: UtilityTag) -> bool:
     """Tell whether a plain likelihood still has the design's options, people and covariates."""
-    _, *available, _ = likelihood.owner.op.dist_params(likelihood.owner)
-    expected = [*tag.data, *((offered, tag.design.available) for offered in available)]
+    # Between its utility and its weights, a likelihood has as many of these as it needs.
+    _, *given, _ = likelihood.owner.op.dist_params(likelihood.owner)
+    expected = [*tag.data, *zip(given, (tag.design.available, tag.design.picks), strict=False)]
     return all(holds(tensor, value) for tensor, value in expected)
 
 

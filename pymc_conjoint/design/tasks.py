@@ -60,6 +60,33 @@ class Tasks:
         """Flags for the options that are on offer and are not the none option."""
         return self.available & ~self.none
 
+    def with_anchor(self, above: np.ndarray) -> Self:
+        """Append a task of one option against the anchor, for each row that ``above`` answers.
+
+        ``above`` is 1, 0 or NaN for each row of the table. The anchor becomes the last option.
+        """
+        task, slot = np.nonzero(self.available & ~np.isnan(above[self.row]))
+        old, new = len(self.row), np.arange(len(task)) + len(self.row)
+        row = np.pad(self.row, ((0, len(task)), (0, 1)), constant_values=-1)
+        available, none, response = (
+            np.pad(array, ((0, len(task)), (0, 1)))
+            for array in (self.available, self.none, self.response)
+        )
+        row[new, slot] = self.row[task, slot]
+        available[new, slot] = available[old:, -1] = none[old:, -1] = True
+        response[new, slot], response[old:, -1] = above[row[new, slot]], 1 - above[row[new, slot]]
+        source = np.concatenate([np.arange(old), task])
+        return replace(
+            self,
+            row=row,
+            available=available,
+            none=none,
+            response=response,
+            respondent_index=self.respondent_index[source],
+            alternatives=[*map(label_of, self.alternatives), "anchor"],
+            ids=self.ids.iloc[source].reset_index(drop=True),
+        )
+
     def singly(self) -> Self:
         """Return the same options, each as a task of its own."""
         task = np.nonzero(self.available)[0]
@@ -85,6 +112,10 @@ def arrange_tasks(
         raise ValueError("missing= must be 'error', 'drop_tasks' or 'drop_respondents'.")
     if family.per_row and keys.none:
         raise ValueError("none= belongs to choices between options. Here, leave it out.")
+    if family.follows_up and not isinstance(keys.none, Mapping):
+        raise ValueError("Say who would not buy, as in none={'would_buy': 'No'}.")
+    if keys.none == "implied" and not family.allows_implied_none:
+        raise ValueError("none='implied' belongs to single choices. Give the none option a row.")
     rows = _Rows(table, keys, family)
     family.check(rows.response, rows.available != 0, rows.task, rows.describe)
     rows.check_repeats()
@@ -126,7 +157,8 @@ class _Rows:
     """What is known about each row of the table, in the table's own order."""
 
     def __init__(self, table: pd.DataFrame, keys: Keys, family: Response) -> None:
-        self.table, self.keys, self.per_row = table, keys, family.per_row
+        self.table, self.keys, self.family = table, keys, family
+        self.per_row = family.per_row
         self.person, self.people = np.zeros(len(table), dtype=int), [0]
         if keys.respondent:
             self.person, self.people = _id_codes(table, keys.respondent)
@@ -146,6 +178,10 @@ class _Rows:
         if keys.available:
             self.available = read_flags(require_column(table, keys.available, "the data"))
         self.none = self._none_flags()
+        self.adds_none = keys.none == "implied" or family.follows_up
+        self.declined = np.zeros(len(table), dtype=bool)
+        if family.follows_up:
+            self.declined, self.none = self.none & (self.response == 1), self.declined
 
     def _task_codes(self) -> tuple[np.ndarray, list[Any]]:
         size = 1 if self.keys.task is None and self.per_row else self.keys.task
@@ -176,7 +212,7 @@ class _Rows:
         if not isinstance(rule, Mapping) or not rule:
             raise ValueError(f"none= takes {{column: value}}, 'implied' or False, not {rule!r}.")
         flags = matches(self.table, rule, "the data")
-        if not flags.any():
+        if not flags.any() and self.keys.response:
             raise ValueError(f"No row matches none={rule}. Check the column's values.")
         return flags
 
@@ -213,6 +249,10 @@ class _Rows:
         gaps = {self.keys.available: np.isnan(self.available)}
         gaps[self.keys.response] = np.isnan(self.response) & offered
         gaps |= {name: is_missing(self.table[name]) & offered & ~self.none for name in needed}
+        if self.family.follows_up and isinstance(self.keys.none, Mapping):
+            gaps |= {
+                name: is_missing(self.table[name]) & (self.response == 1) for name in self.keys.none
+            }
         faults = [
             (flags, f"a missing value in column {name!r}", _GAP_ADVICE)
             for name, flags in gaps.items()
@@ -221,7 +261,7 @@ class _Rows:
         if self.keys.response and not (self.per_row and lone.all()):
             faults.append((lone, "fewer than two options", _LONE_ADVICE))
         if self.keys.response and not (self.per_row or implied):
-            faults.append((self.per_task(self.response == 1) == 0, "no choice", _UNANSWERED_ADVICE))
+            faults.append((self.per_task(np.abs(self.response) > 0) == 0, *self.family.unanswered))
         reasons = np.full(len(self.first), "", dtype=object)
         for flags, reason, advice in faults:
             if raise_error and flags.any():
@@ -238,15 +278,16 @@ class _Rows:
         rows = np.flatnonzero(keep[self.task])
         task = (np.cumsum(keep) - 1)[self.task[rows]]
         slot, alternatives = self._slots(rows, task)
-        implied = self.keys.none == "implied"
-        row = np.full((keep.sum(), len(alternatives) + implied), -1)
+        row = np.full((keep.sum(), len(alternatives) + self.adds_none), -1)
         row[task, slot] = rows
         available = (row >= 0) & (self.available[row] == 1)
         none = available & self.none[row]
         response = np.where(available, self.response[row], 0)
-        if implied:
+        if self.adds_none:
             available[:, -1] = none[:, -1] = True
-            response[:, -1] = ~response.any(axis=1)
+            response[:, -1] = ~response.any(axis=1) | (
+                self.per_task(self.declined)[self.first[keep]] > 0
+            )
             alternatives = [*map(label_of, alternatives), "none"]
         people, respondent_index = np.unique(self.person[self.first[keep]], return_inverse=True)
         return Tasks(
@@ -291,4 +332,3 @@ _GAP_ADVICE = (
     "model so with none=. Otherwise fill the value in."
 )
 _LONE_ADVICE = "An unpaired profile says nothing about preferences: check task= and the rows."
-_UNANSWERED_ADVICE = "Mark the chosen row or, if no choice means no purchase, pass none='implied'."

@@ -58,5 +58,6 @@ def contrast(
         " - ".join(map(str, given)) for given in wanted.values() if isinstance(given, tuple | list)
     ]
     result = result.rename(", ".join(pairs) or "difference")
-    result.encoding = {"estimand": "difference"} if "estimand" in x.encoding else {}
+    is_probability = x.encoding.get("estimand") not in (None, "maxdiff_score")
+    result.encoding = {"estimand": "difference"} if is_probability else {}
     return result

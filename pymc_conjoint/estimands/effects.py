@@ -241,7 +241,7 @@ def _correct(
     if reliability is None:
         return values
     study = survey.study
-    if (study.task_size > 2).any() or study.has_none.any():
+    if (study.task_size > 2).any() or study.has_none.any() or study.family == "allocation":
         raise ValueError("reliability= corrects choices between two profiles, with no none option.")
     agreement: Any
     agreement, people = read_reliability(reliability)

@@ -10,7 +10,7 @@ import xarray as xr
 from pymc_conjoint.design.arguments import checked_table
 from pymc_conjoint.design.people import constant_columns
 from pymc_conjoint.design.study import Study
-from pymc_conjoint.design.tasks import Tasks, arrange_tasks, matches
+from pymc_conjoint.design.tasks import Tasks, arrange_tasks
 from pymc_conjoint.design.variables import label_of
 from pymc_conjoint.estimands.audience import Audience, code_people
 from pymc_conjoint.estimands.fitted import Fitted
@@ -76,15 +76,17 @@ def predict(idata: xr.DataTree, data: pd.DataFrame, *, new: bool | None = None) 
 
 
 def _arrange(study: Study, table: pd.DataFrame) -> Tasks:
-    keys, rule = study.keys, study.keys.none
+    keys = study.keys
     optional = {"respondent": keys.respondent, "available": keys.available}
     absent: dict[str, Any] = {key: None for key, name in optional.items() if name not in table}
-    if isinstance(rule, dict) and not matches(table, rule, "the new data").any():
-        absent["none"] = None
+    family = get_family(study.family)
+    if family.follows_up:
+        # New tasks have a none option, but no answers about it.
+        family, absent["none"] = get_family("choice"), "implied"
     if study.per_row:
         absent["task"] = None
     keys = replace(keys, response=None, alternative=None, **absent)
-    return arrange_tasks(table, keys, get_family(study.family), [], "error")
+    return arrange_tasks(table, keys, family, [], "error")
 
 
 def _probabilities(

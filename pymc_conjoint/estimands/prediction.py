@@ -103,7 +103,7 @@ def predict_totals(fitted: Fitted, audience: Audience, menu: Menu, min_repeats: 
     result = np.empty((2, chains, draws, audience.groups, menu.slots))
     random = fitted.random if audience.slopes == "new" else fitted.random[:0]
     used = min(2**_POINTS_LOG2, int((crowd.stride * crowd.repeats).sum()) + 1)
-    points = _normal_points(len(random))[:used]
+    points = normal_points(len(random))[:used]
 
     def fill(chain: int, start: int) -> None:
         # Seeding on the position makes a result independent of threads and of earlier calls.
@@ -119,7 +119,7 @@ def predict_totals(fitted: Fitted, audience: Audience, menu: Menu, min_repeats: 
             np.ascontiguousarray(audience.centres(fitted, chain, start + lanes), dtype=float),
             audience.draw_weights(WIDTH, rng),
             random,
-            _factor(population, len(random), rng),
+            covariance_factor(population, len(random), rng),
             np.ascontiguousarray(points[:, rng.permutation(len(random))]),
             totals,
         )
@@ -131,6 +131,13 @@ def predict_totals(fitted: Fitted, audience: Audience, menu: Menu, min_repeats: 
     return result
 
 
+def simulated_pairs(audience: Audience) -> np.ndarray:
+    """Return how many mirrored pairs of new people stand for each member of an audience."""
+    in_group = np.bincount(audience.group, audience.size)[audience.group]
+    each = np.maximum(PAIRS_PER_RESPONDENT, PAIRS_PER_GROUP / in_group)
+    return np.ceil(audience.size * each).astype(np.int64)
+
+
 def _crowd(audience: Audience, tasks: int, min_repeats: int) -> Crowd:
     people = len(audience.group)
     seen, first = np.full(people, tasks), np.zeros(people, dtype=np.int64)
@@ -139,10 +146,7 @@ def _crowd(audience: Audience, tasks: int, min_repeats: int) -> Crowd:
         first = np.cumsum(seen) - seen
     stride = repeats = np.ones(people, dtype=np.int64)
     if audience.slopes == "new":
-        in_group = np.bincount(audience.group, audience.size)[audience.group]
-        pairs = np.ceil(
-            audience.size * np.maximum(PAIRS_PER_RESPONDENT, PAIRS_PER_GROUP / in_group)
-        )
+        pairs = simulated_pairs(audience)
         stride = np.clip(pairs // min_repeats, 1, seen).astype(np.int64)
         repeats = np.maximum(min_repeats, np.ceil(pairs / stride)).astype(np.int64)
     multiplier = np.ascontiguousarray(audience.multiplier)
@@ -150,14 +154,17 @@ def _crowd(audience: Audience, tasks: int, min_repeats: int) -> Crowd:
 
 
 @lru_cache(maxsize=2)
-def _normal_points(size: int) -> np.ndarray:
+def normal_points(size: int) -> np.ndarray:
     """Return standard normal points that are spread more evenly than random ones."""
     if not size:
         return np.zeros((1, 0))
     return ndtri(qmc.Sobol(size, rng=0).random_base2(_POINTS_LOG2) + 2.0**-32)
 
 
-def _factor(population: dict[str, np.ndarray], size: int, rng: np.random.Generator) -> np.ndarray:
+def covariance_factor(
+    population: dict[str, np.ndarray], size: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Return a factor of the slopes' covariance, with `WIDTH` draws along the last axis."""
     if not size:
         return np.zeros((0, 0, WIDTH))
     root = np.eye(size)

@@ -3,19 +3,30 @@
 from pymc_conjoint.families.base import Family
 from pymc_conjoint.families.binary import Binary
 from pymc_conjoint.families.choice import Choice
+from pymc_conjoint.families.staged import Allocation, BestWorst, DualResponse, Rank
 
-#: For each family its links, the default first.
-FAMILIES: dict[str, dict[str, Family]] = {
-    "choice": {"logit": Choice()},
-    "binary": {"logit": Binary("logit"), "probit": Binary("probit")},
-}
+#: The first of each name is its default.
+FAMILIES: list[Family] = [
+    Choice(),
+    Binary("logit"),
+    Binary("probit"),
+    DualResponse(),
+    BestWorst("sequential"),
+    BestWorst("whole"),
+    Rank(),
+    Allocation(),
+]
 
 
-def get_family(name: str, link: str | None = None) -> Family:
-    """Return the family registered under ``name``, with its default link or the one given."""
-    if name not in FAMILIES:
-        raise ValueError(f"Unknown family {name!r}. Choose from {list(FAMILIES)}.")
-    links = FAMILIES[name]
-    if link is not None and link not in links:
-        raise ValueError(f"The family {name!r} has no link {link!r}. Choose from {list(links)}.")
-    return links[link or next(iter(links))]
+def get_family(name: str, link: str | None = None, form: str | None = None) -> Family:
+    """Return the family registered under ``name``, with its defaults or the options given."""
+    found = [family for family in FAMILIES if family.name == name]
+    if not found:
+        known = list(dict.fromkeys(family.name for family in FAMILIES))
+        raise ValueError(f"Unknown family {name!r}. Choose from {known}.")
+    for option, value in {"link": link, "form": form}.items():
+        known = list(dict.fromkeys(filter(None, (getattr(family, option) for family in found))))
+        if value not in (None, *known):
+            raise ValueError(f"The family {name!r} has no {option} {value!r}. It has {known}.")
+        found = [family for family in found if value in (None, getattr(family, option))]
+    return found[0]

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,30 @@ def read_flags(column: pd.Series) -> np.ndarray:
                 "on every row. If it numbers an option, compare it with each row's own number."
             )
     return np.array([*(_FLAGS[word] for word in words), np.nan])[codes]
+
+
+def read_numbers(column: pd.Series) -> np.ndarray:
+    """Read a column of finite numbers, with NaN where it is missing."""
+    values = pd.to_numeric(column.astype(object), errors="coerce").to_numpy(float)
+    blank = (
+        column.isna() | (column.astype(str).str.strip() == "") if np.isnan(values).any() else False
+    )
+    if (bad := ~np.isfinite(values) & ~np.asarray(blank)).any():
+        raise ValueError(
+            f"Column {column.name!r} must hold numbers, but row {column.index[bad].tolist()[0]!r} "
+            f"has {column[bad].tolist()[0]!r}. Correct it."
+        )
+    return values
+
+
+class Choices(NamedTuple):
+    """Answers as weighted conditional-logit choices; ``task`` says which each came from."""
+
+    x: np.ndarray
+    available: np.ndarray
+    observed: np.ndarray
+    task: np.ndarray
+    weight: np.ndarray
 
 
 def task_chunks(x: np.ndarray) -> list[slice]:
@@ -52,15 +77,15 @@ class Response:
 
     #: Whether each row has an answer of its own, rather than one answer a task.
     per_row = True
+    #: Whether none is a follow-up question, and whether a task with no answer may stand for it.
+    follows_up = allows_implied_none = False
+    #: What to call a task with no answer, and what to do about it.
+    unanswered = ("no answer", "Correct it.")
 
     def read(self, column: pd.Series) -> np.ndarray:
         """Return each row's answer as a number, or NaN where it is missing."""
-        if not pd.api.types.is_numeric_dtype(column.infer_objects()):
-            return read_flags(column)
-        values = column.to_numpy(float, na_value=np.nan)
-        if np.isinf(values).any():
-            raise ValueError(f"Column {column.name!r} is infinite in some rows. Correct them.")
-        return values
+        is_numeric = pd.api.types.is_numeric_dtype(column.infer_objects())
+        return read_numbers(column) if is_numeric else read_flags(column)
 
     def check(
         self,
@@ -83,6 +108,12 @@ class Response:
                 f"The option chosen in {describe(int(impossible.argmax()))} is marked "
                 "unavailable. Correct the availability column or the choice."
             )
+        self.check_answers(np.where(available, response, 0), task, describe)
+
+    def check_answers(
+        self, response: np.ndarray, task: np.ndarray, describe: Callable[[int], str]
+    ) -> None:
+        """Refuse answers that do not have the family's form."""
 
 
 class Family(Response, ABC):
@@ -90,7 +121,9 @@ class Family(Response, ABC):
 
     Attributes
     ----------
-    name, link : str
+    name, link, form : str
+    is_pseudo : bool
+        Whether its likelihood is not a true density of the answers.
     likelihood : str
         The name of the Op behind its PyMC distribution.
     """
@@ -98,14 +131,26 @@ class Family(Response, ABC):
     name: str
     link: str
     likelihood: str
+    form = ""
+    is_pseudo = False
 
     def read(self, column: pd.Series) -> np.ndarray:
         """Return 1 for a chosen row, 0 for the others and NaN for a missing answer."""
         return read_flags(column)
 
     @abstractmethod
-    def as_choices(self, x: np.ndarray, available: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return X and availability as tasks in which ``observed`` is the option chosen."""
+    def observed(self, response: np.ndarray) -> np.ndarray:
+        """Turn padded answers (task, alternative) into the value of the family's distribution."""
+
+    def picks(self, response: np.ndarray) -> np.ndarray:
+        """Return how many options each task asked for."""
+        return np.ones(len(response), dtype=int)
+
+    @abstractmethod
+    def as_choices(
+        self, x: np.ndarray, available: np.ndarray, observed: np.ndarray, picks: np.ndarray
+    ) -> Choices:
+        """Return the choices that the answers amount to."""
 
     @abstractmethod
     def derivatives(

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from pymc_conjoint.families.base import Family
+from pymc_conjoint.families.base import Choices, Family
 
 
 class Binary(Family):
@@ -14,9 +14,18 @@ class Binary(Family):
     def __init__(self, link: str) -> None:
         self.link, self.likelihood = link, f"binary_{link}"
 
-    def as_choices(self, x: np.ndarray, available: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def observed(self, response: np.ndarray) -> np.ndarray:
+        """Return each profile's 0 or 1."""
+        return response[:, 0].astype(int)
+
+    def as_choices(
+        self, x: np.ndarray, available: np.ndarray, observed: np.ndarray, picks: np.ndarray
+    ) -> Choices:
         """Set each profile against a "no" with zero utility."""
-        return np.concatenate([np.zeros_like(x), x], axis=1), available.repeat(2, axis=1)
+        pairs = np.concatenate([np.zeros_like(x), x], axis=1)
+        return Choices(
+            pairs, available.repeat(2, axis=1), observed, np.arange(len(x)), np.ones(len(x))
+        )
 
     def derivatives(
         self, rivals: np.ndarray, offered: np.ndarray, weight: np.ndarray, slopes: np.ndarray

@@ -4,23 +4,23 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pymc_conjoint.families.base import Family
+from pymc_conjoint.families.base import Choices, Family
 
 
 class Choice(Family):
     """One option picked from each task."""
 
     name, link, likelihood, per_row = "choice", "logit", "conditional_logit", False
+    allows_implied_none = True
+    unanswered = (
+        "no choice",
+        "Mark the chosen row or, if no choice means no purchase, pass none='implied'.",
+    )
 
-    def check(
-        self,
-        response: np.ndarray,
-        available: np.ndarray,
-        task: np.ndarray,
-        describe: Callable[[int], str],
+    def check_answers(
+        self, response: np.ndarray, task: np.ndarray, describe: Callable[[int], str]
     ) -> None:
-        """Refuse an unavailable choice, or several in one task."""
-        super().check(response, available, task, describe)
+        """Refuse several choices in one task."""
         picks = np.bincount(task, response == 1)[task]
         if (picks > 1).any():
             row = int((picks > 1).argmax())
@@ -30,9 +30,15 @@ class Choice(Family):
                 "person's column with respondent=."
             )
 
-    def as_choices(self, x: np.ndarray, available: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return X and availability as they are."""
-        return x, available
+    def observed(self, response: np.ndarray) -> np.ndarray:
+        """Return the position of each task's chosen option."""
+        return response.argmax(axis=1)
+
+    def as_choices(
+        self, x: np.ndarray, available: np.ndarray, observed: np.ndarray, picks: np.ndarray
+    ) -> Choices:
+        """Return the tasks as they are."""
+        return Choices(x, available, observed, np.arange(len(x)), np.ones(len(x)))
 
     def derivatives(
         self, rivals: np.ndarray, offered: np.ndarray, weight: np.ndarray, slopes: np.ndarray

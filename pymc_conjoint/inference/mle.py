@@ -11,7 +11,8 @@ from scipy import linalg, stats
 from pymc_conjoint.design.coding import INTERCEPT
 from pymc_conjoint.design.design import Design
 from pymc_conjoint.design.study import GROUP, Sources, Study
-from pymc_conjoint.families.base import rivals_of, task_chunks
+from pymc_conjoint.families.base import Choices, rivals_of, task_chunks
+from pymc_conjoint.inference.ols.regression import cluster_totals
 
 _MAX_STEPS = 100
 #: Newton's method stops when it is this close, in squared standard errors, to the maximum.
@@ -37,8 +38,8 @@ def mle(
         Without random slopes.
     data : DataFrame
     cluster : bool
-        Whether to cluster the errors by respondent, if anyone has several tasks. Weights always
-        give sandwich errors.
+        Whether to cluster the errors by respondent, if anyone has several tasks. Weights and
+        pseudo-likelihoods always give sandwich errors.
     draws, random_seed
         For the draws from the asymptotic normal distribution, on which estimands work.
     **kwargs
@@ -70,8 +71,10 @@ def mle(
     weight = design.weights[design.respondent_index]
     weight = weight / weight.mean()
     scale = np.array([column.scale for column in design.structure.coding.coefs])
-    estimate, (log_likelihood, scores, information) = _maximise(design, scale, weight)
-    errors, meat = _meat(design, scores, weight, cluster)
+    choices = design.family.as_choices(design.X, design.available, design.observed, design.picks)
+    choices = choices._replace(weight=choices.weight * weight[choices.task])
+    estimate, (log_likelihood, scores, information) = _maximise(design, choices, scale)
+    errors, meat = _meat(design, scores, choices.task, cluster)
     classical = linalg.inv(information)
     covariance = classical if meat is None else classical @ meat @ classical
     estimate, units = estimate / scale, np.outer(scale, scale)
@@ -91,12 +94,13 @@ def mle(
         {"errors": errors, "tasks": len(weight), "respondents": len(design.respondents)},
     )
     base = [INTERCEPT] if INTERCEPT in design.coefs else []
-    test = _ratio_test(result, base, _null_likelihood(design, weight, bool(base)))
+    test = _ratio_test(result, base, _null_likelihood(choices, bool(base)))
     result = result.assign({f"lr_{name}": value for name, value in test.items()})
+    dims = (design.task_dim, design.alternative_dim)[: design.observed.ndim]
     groups = {
         "mle": result,
         "posterior": _normal_draws(result, covariance, scale, draws, random_seed),
-        "observed_data": xr.Dataset({"response": (design.task_dim, design.observed)}),
+        "observed_data": xr.Dataset({"response": (dims, design.observed)}),
         GROUP: design.study.to_dataset(Sources("beta_mean", {"mean": "beta_mean"})),
     }
     return xr.DataTree.from_dict(groups)
@@ -150,20 +154,20 @@ def _ratio_test(result: xr.Dataset, kept: list[str], restricted: float) -> dict[
     return {"statistic": statistic, "df": len(tested), "p_value": p_value}
 
 
-def _null_likelihood(design: Design, weight: np.ndarray, intercept: bool) -> float:
+def _null_likelihood(choices: Choices, intercept: bool) -> float:
     if intercept:
-        share = np.average(design.observed, weights=weight)
-        return -weight.sum() * stats.entropy([share, 1 - share])
-    return -weight @ np.log(np.maximum(design.available.sum(axis=1), 2))
+        share = np.average(choices.observed, weights=choices.weight)
+        return -choices.weight.sum() * stats.entropy([share, 1 - share])
+    return -choices.weight @ np.log(choices.available.sum(axis=1))
 
 
 def _maximise(
-    design: Design, scale: np.ndarray, weight: np.ndarray
+    design: Design, choices: Choices, scale: np.ndarray
 ) -> tuple[np.ndarray, _Derivatives]:
     """Find the maximum for columns divided by ``scale``, and the derivatives there."""
-    x, available = design.family.as_choices(design.X, design.available)
+    x, available, observed = choices[:3]
     chunks = [
-        (*rivals_of(x[s], available[s], design.observed[s]), weight[s]) for s in task_chunks(x)
+        (*rivals_of(x[s], available[s], observed[s]), choices.weight[s]) for s in task_chunks(x)
     ]
     for rivals, _, _ in chunks:
         rivals /= scale[:, None, None]
@@ -216,20 +220,24 @@ def _no_maximum(design: Design, involved: np.ndarray) -> ValueError:
 
 
 def _meat(
-    design: Design, scores: np.ndarray, weight: np.ndarray, cluster: bool
+    design: Design, scores: np.ndarray, task: np.ndarray, cluster: bool
 ) -> tuple[str, np.ndarray | None]:
     """Return the kind of errors, and the middle of their sandwich unless they are classical."""
     people = len(design.respondents)
-    if cluster and people < len(scores):
+    if cluster and people < len(design.picks):
         unit = "respondent" if design.respondent else "task"
         if people <= scores.shape[1]:
             raise ValueError(
                 f"Errors cannot be clustered on {people} {unit}s with {scores.shape[1]} "
                 "coefficients. Pass cluster=False."
             )
-        totals = np.add.reduceat(scores, np.unique(design.respondent_index, return_index=True)[1])
-        return f"clustered by {unit}", totals.T @ totals
-    return ("sandwich", scores.T @ scores) if np.ptp(weight) > 0 else ("classical", None)
+        errors, owner = f"clustered by {unit}", design.respondent_index[task]
+    elif np.ptp(design.weights) > 0 or design.family.is_pseudo:
+        errors, owner = "sandwich", task
+    else:
+        return "classical", None
+    totals = cluster_totals(scores, owner, owner.max() + 1)
+    return errors, totals.T @ totals
 
 
 def _normal_draws(

@@ -10,6 +10,16 @@ from pymc_conjoint.design.design import Design
 from pymc_conjoint.model.binary import BinaryResponse
 from pymc_conjoint.model.distributions import ConditionalLogit
 from pymc_conjoint.model.hierarchy import hierarchy
+from pymc_conjoint.model.staged import Allocation, BestWorst, DualResponse, Ranking
+
+_DISTRIBUTIONS: dict[str, Any] = {
+    "choice": ConditionalLogit,
+    "binary": BinaryResponse,
+    "dual_response": DualResponse,
+    "best_worst": BestWorst,
+    "rank": Ranking,
+    "allocation": Allocation,
+}
 
 
 def build_model(
@@ -33,14 +43,19 @@ def build_model(
         utility = design.utility(hierarchy("beta", design, priors=priors, correlated=correlated))
         name = design.response.replace("/", "_")
         name = f"{name}_" if name in model.named_vars or name in model.coords else name
-        observed = pm.Data(f"{prefix}observed", design.observed, dims=task)
-        common = {"weights": _task_weights(design), "observed": observed, "dims": task}
-        if design.family.per_row:
-            BinaryResponse(name, utility, link=design.family.link, **common)
+        both, family = (task, design.alternative_dim), design.family
+        dims = both[: design.observed.ndim]
+        options: dict[str, Any] = {"weights": _task_weights(design), "dims": dims}
+        options["observed"] = pm.Data(f"{prefix}observed", design.observed, dims=dims)
+        if family.per_row:
+            options["link"] = family.link
         else:
-            dims = (task, design.alternative_dim)
-            available = pm.Data(f"{prefix}available", design.available, dims=dims)
-            ConditionalLogit(name, utility, available=available, **common)
+            options["available"] = pm.Data(f"{prefix}available", design.available, dims=both)
+        if family.name in ("rank", "best_worst", "allocation"):
+            options["picks"] = pm.Data(f"{prefix}picks", design.picks, dims=task)
+        if family.form:
+            options["form"] = family.form
+        _DISTRIBUTIONS[family.name](name, utility, **options)
     return model
 
 

@@ -15,8 +15,21 @@ from pymc_conjoint.design.graph import fixed_value, utility_tags
 from pymc_conjoint.families import get_family
 
 
-def _on_offer(utility: TensorVariable, available: TensorVariable) -> TensorVariable:
+def on_offer(utility: TensorVariable, available: TensorVariable) -> TensorVariable:
+    """Return the utilities, with -inf for the options that are not on offer."""
     return pt.where(available, utility, -np.inf)
+
+
+def availability(utility: TensorVariable, available: Any) -> Any:
+    """Check a distribution's utility, and return its availability or the default."""
+    if utility.ndim == 0:
+        raise ValueError("utility needs a last axis with one entry for each option.")
+    if available is None and not all(tag.design.available.all() for tag in utility_tags(utility)):
+        raise ValueError(
+            "This design's tasks are padded or have unavailable options, which would count as "
+            "real ones. Pass available=design.available."
+        )
+    return np.ones(1, dtype=bool) if available is None else available
 
 
 class ConditionalLogitRV(SymbolicRandomVariable):
@@ -35,7 +48,7 @@ class ConditionalLogitRV(SymbolicRandomVariable):
         rng, size = normalize_rng_param(rng), normalize_size_param(size)
         if rv_size_is_none(size):
             size = implicit_size_from_params(*params, ndims_params=cls.ndims_params)
-        offered = _on_offer(*params[:2])
+        offered = on_offer(*params[:2])
         # PyTensor's categorical draws from the wrong distribution under JAX.
         next_rng, noise = pt.random.gumbel(
             0.0, 1.0, size=(*size, offered.shape[-1]), rng=rng, return_next_rng=True
@@ -87,25 +100,16 @@ class ConditionalLogit(Discrete):
     ) -> TensorVariable:
         """Return the distribution as a tensor that belongs to no model."""
         utility = pt.as_tensor(utility)
-        if utility.ndim == 0:
-            raise ValueError("utility needs a last axis with one entry for each option.")
-        if available is None:
-            if not all(tag.design.available.all() for tag in utility_tags(utility)):
-                raise ValueError(
-                    "This design's tasks are padded or have unavailable options, which would "
-                    "count as real ones. Pass available=design.available."
-                )
-            available = np.ones(1, dtype=bool)
-        return super().dist([utility, available, weights], **kwargs)
+        return super().dist([utility, availability(utility, available), weights], **kwargs)
 
     def support_point(rv: Any, size: Any, utility: Any, available: Any, weights: Any) -> Any:
         """Return the most likely option."""
-        best = pt.argmax(_on_offer(utility, available), axis=-1)
+        best = pt.argmax(on_offer(utility, available), axis=-1)
         return best if rv_size_is_none(size) else pt.full(size, best)
 
     def logp(value: Any, utility: Any, available: Any, weights: Any) -> Any:
         """Return the log-probability of each choice."""
-        offered = _on_offer(utility, available)
+        offered = on_offer(utility, available)
         # A comparison, unlike an index, broadcasts and is safe for any value.
         chosen = pt.eq(pt.arange(offered.shape[-1]), value[..., None]) & pt.neq(available, 0)
         logp = pt.where(chosen, utility, 0).sum(axis=-1) - pt.logsumexp(offered, axis=-1)

@@ -98,4 +98,4 @@ def _from_draws(draws: xr.DataArray, prob: float, kind: str, point: str) -> Mark
     else:
         table["point"] = numbers[point].to_numpy()
     table[["low", "high"]] = numbers.iloc[:, 3:5].to_numpy()
-    return Marks(table, by, estimand, estimand is not None, prob)
+    return Marks(table, by, estimand, estimand not in (None, "maxdiff_score"), prob)

@@ -23,6 +23,7 @@ _AXES = {
     "probability": ("Probability of choice", "%", False),
     "marginal_mean": ("Marginal mean", "%", False),
     "preference_share": ("People who prefer it to the reference level", "%", False),
+    "maxdiff_score": ("MaxDiff score", "", False),
     "balance": ("Mean of the covariate", "%", False),
     "amce": ("Average marginal component effect", "percentage points", True),
     "difference": ("Difference", "percentage points", True),

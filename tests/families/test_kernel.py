@@ -60,8 +60,8 @@ def test_kernel_equals_the_binary_distribution(link):
     rng = np.random.default_rng(0)
     x, observed = rng.normal(size=(70, 1, 1)), rng.integers(0, 2, 70)
     person, slopes = np.arange(70) % 32, np.geomspace(0.01, 300, 32, dtype="f")
-    choices = get_family("binary").as_choices(x, np.ones((70, 1), dtype=bool))
-    panel, lane = pack_panel(*choices, observed, person, np.ones(70), link == "probit")
+    choices = get_family("binary").as_choices(x, np.ones((70, 1), dtype=bool), observed, None)
+    panel, lane = pack_panel(*choices[:3], person, np.ones(70), link == "probit")
     fit = Fit(np.zeros((1, 32), "f"), np.zeros(32), np.zeros((1, 32), "f"))
     fit.slopes[0, lane] = slopes
     evaluate(panel, fit)

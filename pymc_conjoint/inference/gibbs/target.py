@@ -89,7 +89,7 @@ def read_target(model: pm.Model) -> Target:
     same_answers = holds(model.rvs_to_values[likelihood], design.observed)
     if weight is None or not same_answers or not has_own_data(likelihood, utility):
         raise NotApplicable("the model's data differ from the design's")
-    return _translate(record, utility.slopes.name, np.broadcast_to(weight, design.observed.shape))
+    return _translate(record, utility.slopes.name, np.broadcast_to(weight, design.picks.shape))
 
 
 def _translate(record: Hierarchy, slopes_name: str, weight: np.ndarray) -> Target:
@@ -98,14 +98,15 @@ def _translate(record: Hierarchy, slopes_name: str, weight: np.ndarray) -> Targe
     random = layout.random
     order = np.concatenate([random, np.flatnonzero(layout.blocks < 0)])
     scale = np.outer([1.0, *layout.covariate_scale], layout.coef_scale)
-    person, z = design.respondent_index, layout.z / layout.covariate_scale
+    x = (design.X / layout.coef_scale)[..., order]
+    choices = design.family.as_choices(x, design.available, design.observed, design.picks)
+    person, z = design.respondent_index[choices.task], layout.z / layout.covariate_scale
     if not random.size:
         tasks = len(person)
         person = np.arange(tasks) % (WIDTH * -(-tasks // (WIDTH * _POOLED_TASKS)))
         z = np.zeros((person.max() + 1, 0))
-    choices = design.family.as_choices((design.X / layout.coef_scale)[..., order], design.available)
-    probit = design.family.link == "probit"
-    panel, lanes = pack_panel(*choices, design.observed, person, weight, probit)
+    weight = weight[choices.task] * choices.weight
+    panel, lanes = pack_panel(*choices[:3], person, weight, design.family.link == "probit")
     z_lanes = np.zeros((len(scale), (len(panel.block_rows) - 1) * WIDTH), np.float32)
     z_lanes[:, lanes] = np.column_stack([np.ones(len(z)), z]).T
 
@@ -126,7 +127,7 @@ def _translate(record: Hierarchy, slopes_name: str, weight: np.ndarray) -> Targe
         frame=_frame(blocks, record.eta),
         eta=record.eta,
     )
-    gram = within_task_gram(*choices, design.observed) / (choices[1].sum() - len(weight))
+    gram = within_task_gram(*choices[:3]) / (choices.available.sum() - len(weight))
     return Target(posterior, record, slopes_name, order, lanes, scale, np.linalg.cholesky(gram))
 
 

@@ -1,0 +1,218 @@
+"""What every family must do, checked against densities written out by hand with SciPy."""
+
+import itertools
+from collections.abc import Callable
+from typing import NamedTuple
+
+import arviz as az
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+import pytest
+from scipy import optimize, special, stats
+
+import pymc_conjoint as pc
+from tests.samples import BRIEF, QUIET, standardised_differences
+
+
+def log_pick(utility, option, among):
+    return utility[option] - special.logsumexp(utility[list(among)])
+
+
+def offered(available):
+    return list(np.flatnonzero(available))
+
+
+def marked(size, marks):
+    return tuple(marks.get(option, 0) for option in range(size))
+
+
+def choices(u, available):
+    return {(j,): log_pick(u, j, offered(available)) for j in offered(available)}
+
+
+def top_two(u, available):
+    options = offered(available)
+    return {
+        marked(len(u), {a: 1, b: 2}): log_pick(u, a, options) + log_pick(u, b, set(options) - {a})
+        for a, b in itertools.permutations(options, 2)
+    }
+
+
+def best_worst(u, available, whole=False):
+    options = offered(available)
+    return {
+        marked(len(u), {a: 1, b: -1}): log_pick(u, a, options)
+        + log_pick(-u, b, options if whole else set(options) - {a})
+        for a, b in itertools.permutations(options, 2)
+    }
+
+
+def dual_response(u, available):
+    *profiles, none = offered(available)
+    total, outside = np.exp(u[profiles]).sum(), np.exp(u[none])
+    buys = {marked(len(u), {j: 1}): np.exp(u[j]) / (total + outside) for j in profiles}
+    walks = {
+        marked(len(u), {j: 1, none: 1}): np.exp(u[j]) / total * outside / (total + outside)
+        for j in profiles
+    }
+    return {answer: np.log(chance) for answer, chance in (buys | walks).items()}
+
+
+def allocations(u, available, multinomial=False):
+    chance, found = special.softmax(np.where(available, u, -np.inf)), {}
+    for picks in itertools.combinations_with_replacement(offered(available), 4):
+        counts = np.bincount(picks, minlength=len(u))
+        exact = stats.multinomial.logpmf(counts, 4, chance)
+        found[tuple(counts / 4)] = exact if multinomial else special.xlogy(counts, chance).sum()
+    return found
+
+
+class Case(NamedTuple):
+    """``density`` and ``draws`` map every possible answer to its log-probability."""
+
+    distribution: Callable
+    density: Callable
+    draws: Callable
+    arguments: dict
+
+
+CASES = {
+    "choice": Case(pc.ConditionalLogit.dist, choices, choices, {}),
+    "rank": Case(
+        lambda *a, **k: pc.Ranking.dist(*a, picks=2, **k), top_two, top_two, {"family": "rank"}
+    ),
+    "best_worst": Case(pc.BestWorst.dist, best_worst, best_worst, {"family": "best_worst"}),
+    "whole": Case(
+        lambda *a, **k: pc.BestWorst.dist(*a, form="whole", **k),
+        lambda *a: best_worst(*a, whole=True),
+        best_worst,
+        {"family": "best_worst", "form": "whole"},
+    ),
+    "dual_response": Case(
+        pc.DualResponse.dist,
+        dual_response,
+        dual_response,
+        {"family": "dual_response", "none": {"buy": "no"}},
+    ),
+    "allocation": Case(
+        lambda *a, **k: pc.Allocation.dist(*a, picks=4, **k),
+        allocations,
+        lambda *a: allocations(*a, multinomial=True),
+        {"family": "allocation", "picks": 4},
+    ),
+}
+UTILITY, AVAILABLE = np.array([0.4, 9.0, -0.7, 1.1, 0.2]), np.array([1, 0, 1, 1, 1], dtype=bool)
+
+
+@pytest.fixture(scope="module", params=CASES)
+def case(request):
+    return CASES[request.param]
+
+
+@pytest.mark.parametrize("mode", ["NUMBA", "JAX"])
+def test_density_gradient_and_draws(case, mode):
+    expected, utility = case.density(UTILITY, AVAILABLE), pt.vector(shape=(5,))
+    answers = np.squeeze(list(expected))
+    logp = pm.logp(case.distribution(utility, AVAILABLE), answers)
+    elsewhere = pm.logp(
+        case.distribution(utility, AVAILABLE), np.roll(answers[0], 1) + (answers.ndim == 1)
+    )
+    outputs = [
+        logp,
+        pt.grad(logp[1], utility),
+        elsewhere,
+        case.distribution(utility, AVAILABLE, size=20_000),
+    ]
+    value, gradient, impossible, draws = pm.compile([utility], outputs, mode=mode, random_seed=1)(
+        UTILITY
+    )
+    np.testing.assert_allclose(value, list(expected.values()))
+    numerical = optimize.approx_fprime(
+        UTILITY, lambda u: list(case.density(u, AVAILABLE).values())[1]
+    )
+    np.testing.assert_allclose(gradient, numerical, atol=1e-6)
+    assert impossible == -np.inf
+    possible = case.draws(UTILITY, AVAILABLE)
+    draws = np.asarray(draws).reshape(20_000, -1)
+    counts = [(draws == answer).all(axis=1).sum() for answer in possible]
+    assert sum(counts) == 20_000
+    assert stats.chisquare(counts, 20_000 * np.exp(list(possible.values()))).pvalue > 1e-3
+
+
+def simulate(case, people, tasks, slopes):
+    """Answer ragged tasks from the hand-written density; ``slopes`` are (person, 3)."""
+    data, rng = pc.simulate_study(people, tasks, 4, random_seed=1), np.random.default_rng(0)
+    data["shown"] = data.index % 7 > 0
+    x = np.column_stack([data.brand == "Birch", data.brand == "Cedar", data.folding == "yes"])
+    utility = (x * slopes[data.id - 1]).sum(axis=1).reshape(-1, 4)
+    has_none, answers = "none" in case.arguments, []
+    for u, shown in zip(utility, data.shown.to_numpy().reshape(-1, 4), strict=True):
+        possible = case.draws(np.append(u, 1.0), np.append(shown, has_none))
+        answer = list(possible)[rng.choice(len(possible), p=np.exp(list(possible.values())))]
+        answers.append(np.eye(5)[answer] if len(answer) == 1 else answer)
+    answers = np.array(answers)
+    return data.assign(y=answers[:, :4].ravel(), buy=np.where(answers[:, 4].repeat(4), "no", "yes"))
+
+
+MEAN, SD = np.array([0.8, -0.5, 0.4]), np.array([0.9, 0.7, 1.0])
+LAYOUT = {"task": "task", "respondent": "id", "available": "shown"}
+
+
+def test_maximum_likelihood_maximises_the_density(case):
+    data = simulate(case, 12, 4, np.tile(MEAN, (12, 1)))
+    design = pc.Design("y ~ brand + folding", data, **LAYOUT, **case.arguments)
+    result = pc.mle("y ~ brand + folding", data, cluster=False, **LAYOUT, **case.arguments)["mle"]
+
+    def log_likelihood(slopes):
+        tasks = zip(design.X @ slopes, design.available, design.observed, strict=True)
+        return sum(case.density(u, shown)[tuple(np.atleast_1d(y))] for u, shown, y in tasks)
+
+    estimate = result["estimate"].values
+    assert result["log_likelihood"] == pytest.approx(log_likelihood(estimate))
+    assert result["lr_statistic"] == pytest.approx(
+        2 * (log_likelihood(estimate) - log_likelihood(0 * estimate))
+    )
+    np.testing.assert_allclose(optimize.approx_fprime(estimate, log_likelihood), 0, atol=1e-4)
+    assert result.attrs["errors"] == ("classical" if case.density is case.draws else "sandwich")
+
+
+def test_a_hierarchy_recovers_its_parameters_and_feeds_everything_else(case, tmp_path):
+    data = simulate(case, 120, 8, MEAN + SD * np.random.default_rng(1).normal(size=(120, 3)))
+    design = pc.Design(
+        "y ~ (brand + folding | id)", data, covariates="commuter", **LAYOUT, **case.arguments
+    )
+    with pc.build_model(design):
+        idata = pc.sample(**QUIET)
+        assert idata.posterior.attrs["sampler"] == "gibbs"
+        for name, truth in {"beta_mean": MEAN, "beta_sd": SD}.items():
+            found = pc.summary(idata.posterior[name])[:3]
+            assert (abs(found["mean"] - truth) < np.minimum(0.45, 4 * found["sd"])).all()
+        idata = idata.isel(draw=slice(200), missing_dims="ignore")
+        pm.compute_log_likelihood(idata, progressbar=False)
+        pm.sample_posterior_predictive(idata, extend_inferencedata=True, progressbar=False)
+    assert az.loo(idata).elpd_i.shape == (960,)
+    assert idata.posterior_predictive["y"].shape[2:] == design.observed.shape
+    idata.to_netcdf(tmp_path / "fit.nc")
+    np.testing.assert_allclose(
+        pc.shares(idata, data.head(3)[["brand", "folding"]]).sum("product"), 1
+    )
+    assert pc.amce(idata, by="commuter").sel(level="brand[Birch]").mean() > 0.05
+    chance = pc.predict(idata, data.head(8).drop(columns=["y", "buy"]))
+    assert (
+        (chance.sum("row") < 1.99).all()
+        if "none" in case.arguments
+        else np.allclose(chance.sum("row"), 2)
+    )
+
+
+@pytest.mark.filterwarnings("ignore::pymc_conjoint.ConvergenceWarning")
+def test_the_structured_sampler_agrees_with_nuts(case):
+    data = simulate(case, 15, 5, np.tile(MEAN, (15, 1)))
+    options = LAYOUT | case.arguments | BRIEF | {"draws": 1500, "tune": 400}
+    ours, nuts = (
+        pc.fit("y ~ brand + (folding | id)", data, sampler=sampler, **options).posterior
+        for sampler in ("gibbs", "numpyro")
+    )
+    for name in ("beta_mean", "beta_sd", "beta"):
+        assert abs(standardised_differences(ours[name], nuts[name])).max() < 4.5, name

@@ -1,0 +1,144 @@
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pytest
+from scipy.special import expit
+
+import pymc_conjoint as pc
+from tests.samples import brief_fit
+
+GOOD = {
+    "rank": [1, 2, 3],
+    "best_worst": [1, 0, -1],
+    "allocation": [5, 0, 5],
+    "dual_response": [0, 1, 0],
+}
+OPTIONS = {"allocation": {"picks": 2}, "dual_response": {"none": {"buy": 0}}}
+
+
+def design(table, family, answer=None, **kwargs):
+    """Give task 2 of respondent 7 its own answer."""
+    y = np.tile(GOOD[family], 80).astype(float)
+    y[75:78] = GOOD[family] if answer is None else answer
+    options = {"task": "task", "family": family} | OPTIONS.get(family, {}) | kwargs
+    return pc.Design(
+        "y ~ (brand | id)", table.assign(y=y, buy=table.get("buy", table.id % 2)), **options
+    )
+
+
+@pytest.mark.parametrize(
+    ("family", "answer", "message"),
+    [
+        ("rank", [1, 1, 3], "tied or skipped"),
+        ("rank", [1, 3, np.nan], "tied or skipped"),
+        ("rank", [1, 2.5, 3], "tied or skipped"),
+        ("rank", [np.nan] * 3, "no ranks"),
+        ("best_worst", [0, 0, 0], "no best and no worst"),
+        ("best_worst", [1, 0, 0], "one best and one worst"),
+        ("best_worst", [1, 1, -1], "one best and one worst"),
+        ("best_worst", [1, 2, -1], "one best and one worst"),
+        ("best_worst", [1, np.nan, -1], "missing value in column 'y'"),
+        ("allocation", [0, 0, 0], "sums to nothing"),
+        ("allocation", [11, -1, 0], "is negative"),
+        ("dual_response", [0, 0, 0], "no choice"),
+        ("dual_response", [1, 1, 0], "2 options are chosen"),
+    ],
+)
+def test_impossible_answers_name_the_respondent_and_task(table, family, answer, message):
+    with pytest.raises(ValueError, match=f"{message} in task 2 of respondent 7"):
+        design(table, family, answer)
+
+
+@pytest.mark.parametrize(
+    ("family", "options", "message"),
+    [
+        ("allocation", {"picks": None}, "needs picks="),
+        ("rank", {"picks": 2}, "and no other"),
+        ("rank", {"form": "whole"}, "has no form"),
+        ("rank", {"none": "implied"}, "belongs to single choices"),
+        ("rank", {"anchor": "buy"}, "anchor= belongs"),
+        ("dual_response", {"none": None}, "who would not buy"),
+        ("dual_response", {"none": {"buy": "No"}}, "No row matches"),
+    ],
+)
+def test_options_belong_to_their_families(table, family, options, message):
+    with pytest.raises(ValueError, match=message):
+        design(table, family, **options)
+
+
+def test_the_follow_up_may_be_on_the_chosen_row_alone(table):
+    sparse = table.assign(buy=(table.id % 2).where(table.option == 2))
+    np.testing.assert_array_equal(
+        design(sparse, "dual_response").observed[:, -1], 1 - table.id[::3] % 2
+    )
+    with pytest.raises(ValueError, match="missing value in column 'buy' in task 2 of respondent 7"):
+        design(sparse, "dual_response", [1, 0, 0])
+
+
+def test_ranks_of_different_depths_are_drawn_to_those_depths(table):
+    built = design(table, "rank", [np.nan, 1, 0])
+    draws = np.sort(pm.draw(pc.build_model(built)["y"], 20, random_seed=1))
+    assert (draws == np.sort(built.observed)).all()
+
+
+@pytest.fixture(scope="module")
+def maxdiff():
+    """Five items with utilities 0 to 2, four a screen; the anchor is at 1.2."""
+    rng, utility = np.random.default_rng(0), np.linspace(0, 2, 5)
+    item = np.array([rng.permutation(5)[:4] for _ in range(1500)])
+    best = (utility[item] + rng.gumbel(size=item.shape)).argmax(axis=1)
+    dislike = rng.gumbel(size=item.shape) - utility[item] - 99 * np.eye(4)[best]
+    row = np.arange(item.size)
+    above = rng.random(item.size) < expit(utility[item.ravel()] - 1.2)
+    return pd.DataFrame(
+        {
+            "id": row // 40,
+            "task": row // 4,
+            "item": item.ravel().astype(str),
+            "y": (np.eye(4)[best] - np.eye(4)[dislike.argmax(axis=1)]).ravel(),
+            "matters": np.where(row % 5 == 0, above, np.nan),
+        }
+    )
+
+
+def scores(utility):
+    raw = np.exp(utility) / (np.exp(utility) + 3)
+    return 100 * raw / raw.sum(axis=-1, keepdims=True)
+
+
+def with_reference(slopes):
+    return np.concatenate([0 * slopes[..., :1], slopes], axis=-1)
+
+
+def test_an_anchor_is_recovered_and_sets_the_zero_of_scores(maxdiff):
+    options = {"task": "task", "respondent": "id", "family": "best_worst", "anchor": "matters"}
+    fit = pc.mle("y ~ item", maxdiff, draws=20, **options)
+    np.testing.assert_allclose(fit["mle"]["estimate"], [0.5, 1, 1.5, 2, 1.2], atol=0.15)
+    assert fit["mle"].attrs["tasks"] == 1500 + 1200
+    slopes = fit.posterior["beta_mean"].values
+    np.testing.assert_allclose(
+        pc.maxdiff_scores(fit), scores(with_reference(slopes[..., :4]) - slopes[..., 4:])
+    )
+    assert pc.shares(fit, {"item": ["0", "1"]}).sizes["product"] == 2
+    model = pc.build_model(pc.Design("y ~ (item | id)", maxdiff, **options))
+    assert np.isfinite(model.compile_logp()(model.initial_point()))
+
+
+def test_scores_average_each_persons_own(maxdiff):
+    idata = brief_fit("y ~ (item | id)", maxdiff, family="best_worst", draws=3)
+    posterior = idata.posterior
+    root = posterior["beta_sd"].values[..., None] * np.linalg.cholesky(
+        posterior["beta_corr"].values
+    )
+    noise = np.random.default_rng(0).normal(size=(40_000, 4)) @ root.swapaxes(-1, -2)
+    people = {
+        "sample": posterior["beta"].values,
+        "population": posterior["beta_mean"].values[:, :, None] + noise,
+    }
+    for respondents, slopes in people.items():
+        utility = with_reference(slopes)
+        expected = scores(utility - utility.mean(axis=-1, keepdims=True)).mean(axis=2)
+        np.testing.assert_allclose(
+            pc.maxdiff_scores(idata, respondents=respondents), expected, atol=0.06
+        )
+    assert pc.plot(pc.maxdiff_scores(idata)).axes[0].get_xlim()[1] < 60
