@@ -16,10 +16,11 @@ from pymc_conjoint.inference.mle import likelihood_ratio_test, mle
 from pymc_conjoint.inference.ols.estimators import amce_ols, marginal_means_ols, subgroup_test
 from pymc_conjoint.inference.sample import sample
 from pymc_conjoint.io.datasets import load_dataset
-from pymc_conjoint.model.binary import BinaryResponse
-from pymc_conjoint.model.build import build_model
-from pymc_conjoint.model.distributions import ConditionalLogit
+from pymc_conjoint.model.ancillary import ancillary
+from pymc_conjoint.model.build import build_model, likelihood
+from pymc_conjoint.model.distributions import ConditionalLogit, NestedLogit
 from pymc_conjoint.model.hierarchy import hierarchy
+from pymc_conjoint.model.ratings import BinaryResponse, Count, Ordinal, Rating
 from pymc_conjoint.model.staged import Allocation, BestWorst, DualResponse, Ranking
 from pymc_conjoint.report.export import export_table
 from pymc_conjoint.report.plot import plot
@@ -33,17 +34,23 @@ __all__ = [
     "BinaryResponse",
     "ConditionalLogit",
     "ConvergenceWarning",
+    "Count",
     "Design",
     "DualResponse",
+    "NestedLogit",
+    "Ordinal",
     "Ranking",
+    "Rating",
     "amce",
     "amce_ols",
+    "ancillary",
     "build_model",
     "check_design",
     "contrast",
     "export_table",
     "fit",
     "hierarchy",
+    "likelihood",
     "likelihood_ratio_test",
     "load_dataset",
     "marginal_means",

@@ -3,6 +3,9 @@
 from pathlib import Path
 
 import pandas as pd
+import pymc as pm
+
+import pymc_conjoint as pc
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
@@ -100,3 +103,22 @@ def issues_maxdiff():
         "task": "block",
         "family": "best_worst",
     }
+
+
+EDUCATION = [
+    *("Elementary School", "Middle School", "Some High School", "High School Graduate"),
+    *("Some College", "Bachelor's Degree", "Master's Degree", "Graduate Degree"),
+]
+
+
+def trolley(terms="action + intention + contact + mo(edu)"):
+    """The published priors: a step of education gets a seventh of a slope's."""
+    slope, step = pm.Normal.dist(0, 0.5), pm.Normal.dist(0, 0.143)
+    study = {
+        "formula": f"response ~ {terms}",
+        "data": read("trolley.csv", sep=";"),
+        "family": "ordinal",
+    }
+    study["levels"] = {"edu": EDUCATION}
+    means = {coef: step if "mo(" in coef else slope for coef in pc.Design(**study).coefs}
+    return study | {"priors": {"cutpoints": pm.Normal.dist(0, 1.5), "mean": means}}

@@ -25,6 +25,7 @@ class Arguments:
     values: Mapping[str, Values]
     attributes: dict[str, list[str]]
     weights: str | None
+    nest_column: str | None = None
 
     @property
     def factors(self) -> list[Factor]:
@@ -36,7 +37,8 @@ class Arguments:
         """The variables that the model reads, each with its columns in the table."""
         group_of = {dummy: name for name, dummies in self.attributes.items() for dummy in dummies}
         names = (group_of.get(name, name) for factor in self.factors for name in factor.columns)
-        return {name: self.attributes.get(name, [name]) for name in names}
+        extra = [self.nest_column] if self.nest_column else []
+        return {name: self.attributes.get(name, [name]) for name in [*names, *extra]}
 
     @property
     def needed(self) -> list[str]:
@@ -85,6 +87,8 @@ def read_arguments(
         [covariates] if isinstance(covariates, str) else [] if covariates is None else covariates
     )
     terms = [t for name in names for t in parse_terms(f"`{name}`" if name in table else name)]
+    if any(factor.monotonic for term in terms for factor in term):
+        raise ValueError("covariates= takes no mo(). Write its interactions in the formula.")
     given = Arguments(
         text=text,
         formula=formula,

@@ -12,7 +12,7 @@ _TOLERANCE = 1e-9
 def within_task_gram(x: np.ndarray, available: np.ndarray, base: np.ndarray) -> np.ndarray:
     """Return the cross-products of the differences from each task's option ``base``."""
     gram = np.zeros((x.shape[2], x.shape[2]))
-    for span in task_chunks(x):
+    for span in task_chunks(x) if len(gram) else []:
         rows = rivals_of(x[span], available[span], base[span])[0].reshape(len(gram), -1)
         gram += rows @ rows.T
     return gram

@@ -1,7 +1,7 @@
 """The recipe that turns variables into model columns, for the fitted data and for new data."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +12,7 @@ from pymc_conjoint.design.variables import Variable
 
 #: Level positions or numbers, by variable name.
 type Coded = Mapping[str, np.ndarray]
-INTERCEPT = "Intercept"
+INTERCEPT, SPREAD = "Intercept", "log_spread"
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,8 @@ class Part:
         Whether the reference level counts -1.
     expression : str or None
         How to compute it from the columns.
+    step : int or None
+        For a monotonic factor: 0 for the level's position, or k for whether that is at least k.
     """
 
     label: str
@@ -41,6 +43,7 @@ class Part:
     level: int | None = None
     effects: bool = False
     expression: str | None = None
+    step: int | None = None
 
 
 @dataclass(frozen=True)
@@ -49,17 +52,19 @@ class Column:
 
     ``scale`` is its typical spread. ``reach`` is how much wider its default prior must be, because
     it is the effect where some number that it interacts with is zero, far from the data.
+    ``pinned`` fixes its population mean at zero.
     """
 
     parts: list[Part]
     term: str
     scale: float = 1.0
     reach: float = 1.0
+    pinned: bool = False
 
     @property
     def label(self) -> str:
         """The coefficient's name, such as ``seat[7]:price``."""
-        return ":".join(part.label for part in self.parts) or INTERCEPT
+        return ":".join(part.label for part in self.parts) or self.term
 
     @property
     def is_none(self) -> bool:
@@ -78,6 +83,43 @@ class Coding:
     variables: dict[str, Variable]
     coefs: list[Column]
     covariates: list[Column]
+
+    @property
+    def monotonic(self) -> dict[int, list[str]]:
+        """For each monotonic coefficient, the levels of its ordered variable."""
+        return {
+            index: self.variables[part.columns[0]].levels
+            for index, column in enumerate(self.coefs)
+            for part in column.parts
+            if part.step is not None
+        }
+
+    @property
+    def sources(self) -> np.ndarray:
+        """The coefficient behind each of `columns`."""
+        steps = [index for index, levels in self.monotonic.items() for _ in levels[1:]]
+        return np.array([*range(len(self.coefs)), *steps])
+
+    @property
+    def columns(self) -> list[Column]:
+        """The columns of X, then one for each step of each monotonic coefficient.
+
+        A coefficient's own column has equal steps. The slope on a step's column is that
+        coefficient times ``steps * share - 1``.
+        """
+        return self.coefs + [
+            replace(
+                column, parts=[p if p.step is None else replace(p, step=step) for p in column.parts]
+            )
+            for index, levels in self.monotonic.items()
+            for column in [self.coefs[index]]
+            for step in range(1, len(levels))
+        ]
+
+    @property
+    def spread(self) -> int:
+        """The coefficient that is the logarithm of an ordinal spread, or -1."""
+        return next((i for i, c in enumerate(self.coefs) if c.pinned and c.term == SPREAD), -1)
 
     def variable_of(self, column: str) -> Variable:
         """Return the variable that a column of the user's table belongs to."""
@@ -99,18 +141,18 @@ class Coding:
 
     def profile_matrix(self, profiles: Coded, size: int) -> np.ndarray:
         """Return the profiles' part of X, one row a profile."""
-        matrix = self._product(self.coefs, profiles, size, personal=False)
-        matrix[:, self.none_row > 0] = 0
+        matrix = self._product(self.columns, profiles, size, personal=False)
+        matrix[:, (self.none_row > 0) | (self.sources == self.spread)] = 0
         return matrix
 
     @property
     def none_row(self) -> np.ndarray:
         """The none option's counterpart of a row of `profile_matrix`."""
-        return np.array([column.is_none for column in self.coefs], dtype=float)
+        return np.array([column.is_none for column in self.columns], dtype=float)
 
     def person_matrix(self, people: Coded, size: int) -> np.ndarray:
         """Return the respondents' part of X, one row a person; 1 where a column has none."""
-        return self._product(self.coefs, people, size, personal=True)
+        return self._product(self.columns, people, size, personal=True)
 
     def covariate_matrix(self, people: Coded, size: int) -> np.ndarray:
         """Return Z, uncentred, one row a person."""
@@ -118,6 +160,9 @@ class Coding:
 
     def evaluate(self, part: Part, coded: Coded) -> np.ndarray:
         """Compute one part for each row of ``coded``."""
+        if part.step is not None:
+            codes = coded[part.columns[0]]
+            return 1.0 * (codes >= part.step if part.step else codes)
         if part.level is not None:
             codes = coded[part.columns[0]]
             return (codes == part.level) - part.effects * (codes == 0).astype(float)

@@ -1,6 +1,7 @@
 """`Design`: a formula and a long table as checked arrays."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -12,6 +13,7 @@ from pytensor.tensor import TensorVariable
 from pymc_conjoint.design import graph
 from pymc_conjoint.design.arguments import Arguments, read_arguments
 from pymc_conjoint.design.encode import encode
+from pymc_conjoint.design.nests import Nests, nest_of_profiles, with_nests
 from pymc_conjoint.design.prohibitions import Prohibited
 from pymc_conjoint.design.study import GROUP
 from pymc_conjoint.design.tasks import Missing, NoneOption, Tasks, arrange_tasks
@@ -32,8 +34,8 @@ class Design:
     data : DataFrame
         One row for each option of each task. It is never changed.
     task : str or int
-        The column that numbers the tasks, or the number of consecutive rows in each. The binary
-        family can do without, and has one "task" a profile in the arrays below.
+        The column that numbers the tasks, or the number of consecutive rows in each. Families
+        with an answer for each profile can do without, and have one "task" a profile below.
     respondent : str, optional
         The column that names the person, if the formula has no random slopes to name it.
     alternative : str, optional
@@ -61,9 +63,10 @@ class Design:
     coding : {"dummy", "effects"}
         How the levels of attributes are coded against the first.
     family : str
-        "choice", "binary", "dual_response", "best_worst", "rank" or "allocation".
+        "choice", "binary", "dual_response", "best_worst", "rank", "allocation", "ordinal",
+        "normal", "poisson" or "negative_binomial".
     link : {"logit", "probit"}, optional
-        For the binary family.
+        For the binary and ordinal families.
     form : {"sequential", "whole"}, optional
         For best-worst: whether the worst comes from the options left after the best, or from all.
     anchor : str, optional
@@ -71,6 +74,10 @@ class Design:
         important at all?". It is blank where that was not asked.
     picks : int, optional
         For allocations: how many independent choices one of them is worth.
+    nests : dict or list, optional
+        Lists of labels in ``alternative`` that are close substitutes, for a nested logit.
+    spread : bool
+        For ordinal ratings: whether each respondent has their own spread on the scale.
     prohibited : list of dict, optional
         Combinations that the design never shows: ``[{"job": "doctor", "school": ["none", "4"]}]``.
         Those that the data reveal beyond doubt are found without this.
@@ -87,6 +94,10 @@ class Design:
         answer for each option.
     picks : ndarray of int, (task,)
         How many options each task asked for.
+    nest : ndarray of int, (task, alternative)
+        For a nested logit, each option's nest.
+    lowest : int
+        For ordinal ratings, what ``observed`` calls the first point of the scale.
     respondent_index : ndarray of int, (task,)
     Z : ndarray, (respondent, covariate)
         The respondents' covariates, centred.
@@ -118,9 +129,11 @@ class Design:
         coding: Literal["dummy", "effects"] = "dummy",
         family: str = "choice",
         link: str | None = None,
-        form: Literal["sequential", "whole"] | None = None,
+        form: str | None = None,
         anchor: str | None = None,
         picks: int | None = None,
+        nests: Nests | None = None,
+        spread: bool = False,
         prohibited: Prohibited = (),
         prefix: str = "",
     ) -> None:
@@ -141,12 +154,29 @@ class Design:
             none=none,
             weights=weights,
         )
-        self.formula, self.family = formula, get_family(family, link, form)
+        if nests is not None:
+            if family != "choice" or not alternative:
+                raise ValueError("nests= groups the labels in alternative=, for family='choice'.")
+            given, form = replace(given, nest_column=alternative), "nested"
+        elif form == "nested" or (spread and family != "ordinal"):
+            raise ValueError("A nested logit needs nests=, and spread= needs family='ordinal'.")
+        answers = require_column(given.table, given.formula.response, "the data")
+        self.formula = formula
+        self.family = get_family(family, link, form).with_scale(
+            answers, given.levels.get(answers.name)
+        )
         shown = arrange_tasks(given.table, given.keys, self.family, given.needed, missing)
         tasks = _questions(shown, given, self.family, anchor)
-        self.study, self.structure, self.X, self.Z = encode(
-            given, shown, tasks, self.family, coding == "effects", prohibited
+        self.study, self.structure, self.X_with_steps, self.Z = encode(
+            given, shown, tasks, self.family, coding == "effects", prohibited, spread
         )
+        self.X = self.X_with_steps[..., : len(self.structure.blocks)]
+        self.lowest, self.nest = getattr(self.family, "lowest", 0), np.zeros(0, dtype=int)
+        if nests is not None and alternative:
+            self.study = with_nests(self.study, alternative, nests)
+            of_profiles, of_none = nest_of_profiles(self.study)
+            self.nest = np.full(tasks.row.shape, of_none)
+            self.nest[tasks.is_profile] = of_profiles
         self.observed, self.picks = (
             self.family.observed(tasks.response),
             self.family.picks(tasks.response),
@@ -209,7 +239,7 @@ class Design:
         return np.where(gaps, (0 if numeric else "") if fill is None else fill, values[row])
 
     def utility(self, beta: Any) -> TensorVariable:
-        """Return the utility of each option, with dims (task, alternative), or (task,) if binary.
+        """Return the utility of each option, with dims (task, alternative), or one a profile.
 
         Parameters
         ----------
@@ -217,6 +247,10 @@ class Design:
             Slopes in the user's units, with dims (respondent, coef) or (coef,).
         """
         return graph.utility_graph(self, beta)
+
+    def spread(self, beta: Any) -> TensorVariable | float:
+        """Return the spread of each rating's respondent, for `Ordinal`; 1 without ``spread=``."""
+        return graph.spread_graph(self, beta)
 
     def attach(self, idata: xr.DataTree, model: pm.Model | None = None) -> xr.DataTree:
         """Store this design in a fit, in place, so that estimands work on it.

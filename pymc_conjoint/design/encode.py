@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pymc_conjoint.design import checks
 from pymc_conjoint.design.arguments import Arguments
-from pymc_conjoint.design.coding import Coded, Coding
+from pymc_conjoint.design.coding import SPREAD, Coded, Coding, Column
 from pymc_conjoint.design.people import constant_columns, first_change, read_weights
 from pymc_conjoint.design.prohibitions import Constraints, Prohibited, read_prohibited
 from pymc_conjoint.design.steps import steps_of
@@ -33,6 +34,7 @@ def encode(
     family: Family,
     effects: bool,
     prohibited: Prohibited,
+    spread: bool,
 ) -> tuple[Study, Structure, np.ndarray, np.ndarray]:
     """Return the study, the model's structure, X and the centred Z.
 
@@ -62,6 +64,8 @@ def encode(
     )
     shown = {name: column[order] for name, column in resolver.coded.items()}
     structure, x = _identified_model(resolver, given, asked, shown, coded, find_constraints)
+    if family.ancillary == "cutpoints":
+        structure, x = _without_origin(structure, x, spread)
     coding = structure.coding
     z = coding.covariate_matrix(coded, len(people))
     checks.check_covariates(z, coding.covariates)
@@ -71,11 +75,12 @@ def encode(
         unit = "respondent" if given.keys.respondent else "task"
         weights = read_weights(people[given.weights], tasks.respondents, unit)
     used = coding.names(personal=False)
+    read = dict.fromkeys([*used, *filter(None, [given.nest_column])])
     study = Study(
         formula=given.text,
         coding=coding,
         attributes=[name for name in attributes if name in used],
-        profiles={name: resolver.coded[name] for name in used},
+        profiles={name: resolver.coded[name] for name in read},
         task_size=tasks.is_profile.sum(axis=1),
         has_none=tasks.none.any(axis=1),
         respondent_index=tasks.respondent_index,
@@ -86,6 +91,8 @@ def encode(
         family=family.name,
         link=family.link,
         prohibited=declared,
+        scale=[label_of(label) for label in getattr(family, "scale", {}).values()],
+        scores=getattr(family, "scores", np.zeros(0)).tolist(),
     )
     return study, structure, x, z - z.mean(axis=0)
 
@@ -106,10 +113,12 @@ def _prepare_variable(name: str, profiles: pd.DataFrame, given: Arguments) -> Va
     """Work out how to read a variable, and write it into ``profiles`` if it is derived."""
     if dummies := given.attributes.get(name, []):
         profiles[name] = join_dummies(name, dummies, profiles, "the data").array
-    direct = [factor for factor in given.factors if factor.name == name]
-    wrapped = any(factor.categorical for factor in direct)
+    direct = [f for f in given.factors if f.columns == (name,) and not f.expression]
+    wrapped = name == given.nest_column or any(factor.categorical for factor in direct)
     levels, values = given.levels.get(name), given.values.get(name)
     variable = learn_variable(profiles[name], categorical=wrapped, levels=levels, values=values)
+    if any(factor.monotonic for factor in direct):
+        _check_ordered(profiles[name], levels, variable)
     if unused := [dummy for dummy in dummies if dummy not in variable.levels]:
         raise ValueError(f"No profile has {unused}. Remove them from attributes[{name!r}].")
     has_levels = wrapped or (direct and (levels is not None or not is_number(profiles[name])))
@@ -118,6 +127,39 @@ def _prepare_variable(name: str, profiles: pd.DataFrame, given: Arguments) -> Va
         profiles[name] = variable.as_numbers(variable.read(profiles, "the data"), name)
         return Variable(name, numbers=variable.numbers)
     return replace(variable, dummies=dummies)
+
+
+def _check_ordered(column: pd.Series, levels: Any, variable: Variable) -> None:
+    is_ordered = isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered
+    if levels is None and not is_ordered and not is_number(column):
+        raise ValueError(f"mo({column.name}) needs the order of its levels. List them in levels=.")
+    if len(variable.levels) < 3:
+        raise ValueError(f"mo({column.name}) needs three or more levels. Use {column.name} itself.")
+
+
+def _without_origin(
+    structure: Structure, x: np.ndarray, spread: bool
+) -> tuple[Structure, np.ndarray]:
+    """Give an ordinal model's intercept to the cutpoints, and add a spread if asked.
+
+    A random intercept stays, with its mean pinned at zero, like that of the spread.
+    """
+    (first, *coefs), blocks, shifts = structure.coding.coefs, structure.blocks, structure.shifts
+    if first.parts:
+        raise ValueError("An ordinal model's cutpoints are its intercepts. Remove the 0 or - 1.")
+    if spread and blocks[0] < 0:
+        raise ValueError("spread=True needs a location for each respondent too. Add (1 | id).")
+    keep = list(range(int(blocks[0] < 0 and not shifts[:, 0].any()), len(blocks))) + [0] * spread
+    columns = [replace(first, pinned=True), *coefs]
+    columns = [columns[index] for index in keep]
+    x, shifts = x[..., keep + list(range(len(blocks), x.shape[-1]))], shifts[:, keep]
+    if spread:
+        columns[-1], x[..., len(keep) - 1], shifts[:, -1] = (
+            Column([], SPREAD, pinned=True),
+            0,
+            False,
+        )
+    return Structure(replace(structure.coding, coefs=columns), blocks[keep], shifts, first.reach), x
 
 
 def _check_personal(
@@ -168,7 +210,12 @@ def _identified_model(
     coding = structure.coding
     x = _padded_matrix(coding, tasks, profiles, people)
     per_row, chosen = resolver.task_level is None, tasks.response.argmax(axis=1)
-    gram = x[:, 0].T @ x[:, 0] if per_row else checks.within_task_gram(x, tasks.available, chosen)
+    own = x[..., : len(coding.coefs)]
+    gram = (
+        own[:, 0].T @ own[:, 0]
+        if per_row
+        else checks.within_task_gram(own, tasks.available, chosen)
+    )
     if not (dependent := checks.dependent_columns(gram)):
         return structure, x
     constraints = find_constraints()
@@ -178,12 +225,13 @@ def _identified_model(
         if not (add_none and column.is_none) and not constraints.binds(names):
             raise checks.unidentified_coef(coding.coefs, index, earlier)
     kept = np.setdiff1d(np.arange(len(gram)), [index for index, _ in dependent])
+    x = x[..., np.isin(coding.sources, kept)]
     coding = replace(coding, coefs=[coding.coefs[index] for index in kept])
-    return Structure(coding, structure.blocks[kept], structure.shifts[:, kept]), x[..., kept]
+    return Structure(coding, structure.blocks[kept], structure.shifts[:, kept]), x
 
 
 def _padded_matrix(coding: Coding, tasks: Tasks, profiles: Coded, people: Coded) -> np.ndarray:
-    x = np.zeros((*tasks.row.shape, len(coding.coefs)))
+    x = np.zeros((*tasks.row.shape, len(coding.columns)))
     x[tasks.is_profile] = coding.profile_matrix(profiles, int(tasks.is_profile.sum()))
     x[tasks.none] = coding.none_row
     if people:

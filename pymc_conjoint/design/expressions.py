@@ -77,7 +77,7 @@ def _function_name(call: Any) -> str:
     name = column_name(call.callee) or ""
     if name != "I" and name.removeprefix("np.") not in _FUNCTIONS:
         raise ValueError(
-            f"{name}() is not available in a formula. Use C(), I() or one of "
+            f"{name}() is not available in a formula. Use C(), mo(), I() or one of "
             f"{', '.join(_FUNCTIONS)}, or compute the column beforehand. Numeric columns are "
             "scaled for you."
         )

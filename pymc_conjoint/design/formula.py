@@ -18,7 +18,7 @@ _INDEPENDENT = "||"
 
 @dataclass(frozen=True)
 class Factor:
-    """One component of a term: a column, ``C(column)`` or a numeric expression.
+    """One component of a term: a column, ``C(column)``, ``mo(column)`` or a numeric expression.
 
     The indicator of the none option reads no column.
     """
@@ -27,6 +27,7 @@ class Factor:
     columns: tuple[str, ...]
     categorical: bool = False
     expression: str | None = None
+    monotonic: bool = False
 
 
 type Term = tuple[Factor, ...]
@@ -70,7 +71,7 @@ def parse_formula(text: str, is_none: Callable[[str], bool] = lambda name: False
     formula.terms = _distinct([*intercept, *terms])
     written = {frozenset(term) for term, implied in terms.items() if not implied}
     formula.implied = {frozenset(term) for term in terms} - written
-    if not terms:
+    if not formula.terms:
         raise ValueError(f"The formula {text!r} has no attributes. Add some after the '~'.")
     return formula
 
@@ -213,6 +214,10 @@ def _combine(operator: str, left: dict[Term, bool], right: dict[Term, bool]) -> 
 
 
 def _call_factor(node: Any) -> Factor:
+    if column_name(node.callee) == "mo":
+        if len(node.args) != 1 or (name := column_name(node.args[0])) is None:
+            raise ValueError("mo() takes one column name. Give its order with levels=.")
+        return Factor(f"mo({name})", (name,), categorical=True, monotonic=True)
     if column_name(node.callee) != "C":
         expression, columns = inspect_call(node)
         return Factor(expression.replace("`", ""), columns, expression=expression)

@@ -1,6 +1,6 @@
 """A design's utility as a PyTensor graph, and finding that graph again in a model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -64,7 +64,7 @@ def _untied(design: Any) -> np.ndarray:
 
     Such a task has the same likelihood in every draw, which makes `arviz.loo` raise an error.
     """
-    x, tasks, first = design.X, np.arange(len(design.X)), design.available.argmax(axis=1)
+    x, tasks, first = design.X_with_steps, np.arange(len(design.X)), design.available.argmax(axis=1)
     tied = ((x == x[tasks, first][:, None]).all(axis=2) | ~design.available).all(axis=1)
     if tied.any() and not design.family.per_row:
         x = x.copy()
@@ -87,20 +87,34 @@ def utility_graph(design: Any, slopes: Any) -> TensorVariable:
             f"coefficients and {len(design.respondents)} respondents; got {slopes.type.shape}."
         )
     dims = (design.task_dim, design.alternative_dim, "coef")
-    x = _untied(design)
+    x, coding, full = _untied(design), design.structure.coding, slopes
     data = [(model_data(f"{design.prefix}X", x, dims), x)]
     if hierarchy is not None and hierarchy.z is not None:
         data.append((hierarchy.z, hierarchy.layout.z))
-    if slopes.ndim == 1:
-        utility = (data[0][0] * slopes).sum(axis=-1)
-    else:
-        index = model_data(f"{design.prefix}respondent_index", rows, dims[:1])
-        data.append((index, rows))
-        utility = (data[0][0] * slopes[index][:, None, :]).sum(axis=-1)
+    if coding.monotonic:
+        if hierarchy is None or hierarchy.design is None:
+            raise ValueError(
+                "mo() needs slopes from pc.hierarchy(name, design), for its simplexes."
+            )
+        stretch = [simplex.shape[0] * simplex - 1 for simplex in hierarchy.simplexes]
+        full = slopes[..., coding.sources] * pt.concatenate([pt.ones(len(design.coefs)), *stretch])
+    if slopes.ndim == 2:
+        data.append((model_data(f"{design.prefix}respondent_index", rows, dims[:1]), rows))
+        full = full[data[-1][0]][:, None, :]
+    utility = (data[0][0] * full).sum(axis=-1)
     if design.family.per_row:
         utility = utility[:, 0]
     utility.tag.conjoint_utility = UtilityTag(design, slopes, data)
     return utility
+
+
+def spread_graph(design: Any, slopes: Any) -> TensorVariable | float:
+    """Build each rating's spread, and tag it with the slopes that it came from."""
+    if (index := design.structure.coding.spread) < 0:
+        return 1.0
+    spread = pt.exp(slopes[utility_graph(design, slopes).tag.conjoint_utility.data[-1][0], index])
+    spread.tag.conjoint_spread = slopes
+    return spread
 
 
 def utility_tags(source: pm.Model | TensorVariable) -> list[UtilityTag]:
@@ -128,10 +142,24 @@ def plain_likelihoods(model: pm.Model) -> list[tuple[TensorVariable, UtilityTag]
 
 def has_own_data(likelihood: TensorVariable, tag: UtilityTag) -> bool:
     """Tell whether a plain likelihood still has the design's options, people and covariates."""
-    # Between its utility and its weights, a likelihood has as many of these as it needs.
-    _, *given, _ = likelihood.owner.op.dist_params(likelihood.owner)
-    expected = [*tag.data, *zip(given, (tag.design.available, tag.design.picks), strict=False)]
+    given = parameters(likelihood)
+    spread = given.pop("spread", None)
+    expected = [
+        *tag.data,
+        *((v, getattr(tag.design, k)) for k, v in given.items() if k != "ancillary"),
+    ]
+    if tag.design.structure.coding.spread >= 0:
+        if getattr(getattr(spread, "tag", None), "conjoint_spread", None) is not tag.slopes:
+            return False
+    elif spread is not None:
+        expected.append((spread, 1))
     return all(holds(tensor, value) for tensor, value in expected)
+
+
+def parameters(likelihood: TensorVariable) -> dict[str, TensorVariable]:
+    """Return a likelihood's parameters between its utility and its weights, by their roles."""
+    op = likelihood.owner.op
+    return dict(zip(op.roles, op.dist_params(likelihood.owner)[1:-1], strict=True))
 
 
 def _is_renaming(tensor: TensorVariable) -> bool:
@@ -148,14 +176,19 @@ def read_sources(model: pm.Model, design: Any) -> Sources:
     if not has_own_data(*plain[0]):
         return Sources(None, unknown="other data, or other availability, than the design's")
     slopes = plain[0][1].slopes
-    if slopes.name not in model.named_vars:
-        return Sources(None, unknown="slopes that are not stored (wrap them in pm.Deterministic)")
-    hierarchy = getattr(slopes.tag, "conjoint_hierarchy", None)
-    if hierarchy is not None and hierarchy.describes(design):
+    own = parameters(plain[0][0]).get("ancillary")
+    if any(v.name not in model.named_vars for v in (slopes, own) if v is not None):
         return Sources(
-            slopes.name, hierarchy.population, [design.coefs[i] for i in hierarchy.layout.random]
+            None, unknown="parameters that are not stored (wrap them in pm.Deterministic)"
         )
-    return Sources(slopes.name, {"mean": slopes.name} if slopes.ndim == 1 else {})
+    sources = Sources(slopes.name, ancillary=None if own is None else own.name)
+    hierarchy = getattr(slopes.tag, "conjoint_hierarchy", None)
+    if hierarchy is not None:
+        sources = replace(sources, simplexes=[simplex.name for simplex in hierarchy.simplexes])
+    if hierarchy is not None and hierarchy.describes(design):
+        random = [design.coefs[index] for index in hierarchy.layout.random]
+        return replace(sources, population=hierarchy.population, random=random)
+    return replace(sources, population={"mean": slopes.name} if slopes.ndim == 1 else {})
 
 
 def _unknown_terms(model: pm.Model, design: Any) -> str:

@@ -14,7 +14,17 @@ type Bins = Mapping[str, Sequence[float] | int | None]
 type By = str | Bins | Sequence[str | Bins] | None
 
 #: A ``by=`` column with one of these names gets the suffix ``_group``.
-RESERVED = {"chain", "draw", "product", "level", "attribute", "value", "respondent", "persona"}
+RESERVED = {
+    "chain",
+    "draw",
+    "product",
+    "level",
+    "attribute",
+    "value",
+    "respondent",
+    "persona",
+    "category",
+}
 
 
 def bins_by_column(by: By) -> dict[str, Any]:

@@ -29,6 +29,10 @@ class Sources:
         The variables that hold the ``mean``, ``gamma``, ``sd`` and ``corr`` of those slopes.
     random : list of str
         The coefficients that ``sd`` and ``corr`` cover.
+    ancillary : str or None
+        The variable that holds the family's own parameter.
+    simplexes : list of str
+        The variables that hold the monotonic coefficients' simplexes.
     unknown : str or None
         What the model's utility holds that the design does not know.
     """
@@ -36,6 +40,8 @@ class Sources:
     slopes: str | None
     population: dict[str, str] = field(default_factory=dict)
     random: list[str] = field(default_factory=list)
+    ancillary: str | None = None
+    simplexes: list[str] = field(default_factory=list)
     unknown: str | None = None
 
 
@@ -62,6 +68,10 @@ class Study:
     family, link : str
     prohibited : list of dict
         The combinations that the user declared impossible, as lists of labels by attribute.
+    scale, scores : list
+        The labels of an ordinal scale's points, and the numbers that they stand for.
+    nests : dict
+        For a nested logit's variable, the nest of each of its levels.
     """
 
     formula: str
@@ -78,6 +88,13 @@ class Study:
     family: str
     link: str
     prohibited: list[dict[str, list[str]]]
+    scale: list[str]
+    scores: list[float]
+    nests: dict[str, list[int]] = field(default_factory=dict)
+
+    def read(self, table: pd.DataFrame, source: str) -> dict[str, np.ndarray]:
+        """Read `profiles` from a new table named ``source``."""
+        return {name: self.coding.variables[name].read(table, source) for name in self.profiles}
 
     @property
     def per_row(self) -> bool:
@@ -123,7 +140,7 @@ class Study:
             "respondents": self.respondents if self.keys.respondent else [],
             "keys": asdict(self.keys),
             "family": [self.family, self.link],
-            "prohibited": self.prohibited,
+            **{name: getattr(self, name) for name in _PLAIN},
             "sources": asdict(sources),
         }
         attrs = {"format_version": FORMAT_VERSION, "description": json.dumps(description)}
@@ -162,13 +179,13 @@ class Study:
             keys=Keys(**plain["keys"]),
             family=plain["family"][0],
             link=plain["family"][1],
-            prohibited=plain["prohibited"],
-            **{name: stored[name].values for name in _TASK_ARRAYS},
+            **{name: plain[name] for name in _PLAIN} | {n: stored[n].values for n in _TASK_ARRAYS},
         )
         return study, Sources(**plain["sources"])
 
 
 _TASK_ARRAYS = ("task_size", "has_none", "respondent_index")
+_PLAIN = ("prohibited", "scale", "scores", "nests")
 _FLAG_LEVELS = ["False", "True"]
 
 

@@ -258,7 +258,7 @@ class _Rows:
             for name, flags in gaps.items()
         ]
         lone = self.per_task(offered) + implied < 2
-        if self.keys.response and not (self.per_row and lone.all()):
+        if self.keys.response and not (self.per_row and (lone.all() or self.family.is_rated)):
             faults.append((lone, "fewer than two options", _LONE_ADVICE))
         if self.keys.response and not (self.per_row or implied):
             faults.append((self.per_task(np.abs(self.response) > 0) == 0, *self.family.unanswered))

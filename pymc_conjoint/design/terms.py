@@ -27,11 +27,14 @@ class Structure:
         The block of correlated slopes that each coefficient is in; -1 if it is fixed.
     shifts : ndarray, (covariate, coef)
         Whether each covariate shifts each coefficient.
+    origin_reach : float
+        The intercept's reach, which cutpoints inherit.
     """
 
     coding: Coding
     blocks: np.ndarray
     shifts: np.ndarray
+    origin_reach: float = 1.0
 
 
 class TermResolver:
@@ -127,7 +130,8 @@ class TermResolver:
         for term in terms:
             covariate = tuple(f for f in term if self._is_within(f, self.personal))
             target = known.get(frozenset(term) - set(covariate))
-            if covariate and target is not None and term not in random:
+            is_linear = not any(factor.monotonic for factor in covariate)
+            if covariate and is_linear and target is not None and term not in random:
                 covariate = spelling.setdefault(frozenset(covariate), covariate)
                 shifted.setdefault(covariate, []).append(target)
             else:
@@ -141,7 +145,9 @@ class TermResolver:
         shifted: Mapping[Term, list[Term]],
     ) -> Structure:
         if not terms:
-            raise ValueError("Every term is constant within tasks. Check task= and the formula.")
+            raise ValueError(
+                "The formula has no attributes that vary within tasks. Check it and task=."
+            )
         coefs = self._with_reach(self._all_columns(terms, True))
         covariates = self._all_columns(list(shifted), False)
         labels = pd.Index([column.label for _, column in coefs])
@@ -193,6 +199,8 @@ class TermResolver:
 
     def _columns(self, term: Term, present: set[frozenset[Factor]], in_x: bool) -> list[Column]:
         """Code a term. As in R, a factor keeps every level if the rest of its term is absent."""
+        if sum(factor.monotonic for factor in term) > 1:
+            raise ValueError(f"The term {term_name(term)!r} has two mo() factors. Keep one.")
         choices, scale = [], 1.0
         for factor in term:
             rest = [other for other in term if other != factor]
@@ -214,6 +222,8 @@ class TermResolver:
     def _parts(self, factor: Factor, reduced: bool) -> list[Part]:
         personal = self._is_within(factor, self.personal)
         part = Part(factor.name, list(factor.columns), personal, expression=factor.expression)
+        if factor.monotonic:
+            return [replace(part, step=0)]
         variable = self.reader.variables.get(factor.name) if factor.columns else None
         if variable is None or not variable.levels:
             return [part]

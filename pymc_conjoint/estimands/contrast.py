@@ -58,6 +58,5 @@ def contrast(
         " - ".join(map(str, given)) for given in wanted.values() if isinstance(given, tuple | list)
     ]
     result = result.rename(", ".join(pairs) or "difference")
-    is_probability = x.encoding.get("estimand") not in (None, "maxdiff_score")
-    result.encoding = {"estimand": "difference"} if is_probability else {}
+    result.encoding = {"estimand": "difference", "percent": x.encoding.get("percent", False)}
     return result

@@ -30,8 +30,9 @@ def marginal_means(
     common_support: bool = False,
     ties: bool = True,
     reliability: Reliability = None,
+    category: Any = None,
 ) -> xr.DataArray:
-    """Compute the mean probability of being chosen, over the profiles shown with each level.
+    """Compute the mean probability of choice, or rating, over the profiles shown with each level.
 
     Parameters
     ----------
@@ -54,6 +55,9 @@ def marginal_means(
     reliability : float or Series, optional
         Corrects paired choices for answers given at random: the rate of agreement on a repeated
         task or, to carry its uncertainty too, what `repeat_agreement` returns.
+    category : optional
+        For ordinal ratings: a point of the scale, or a list of them, to get its probability
+        instead of the mean rating. True gives every point's, on a ``category`` dim.
 
     Returns
     -------
@@ -65,12 +69,18 @@ def marginal_means(
     survey = Survey.of(fitted.study, attributes, by, profiles)
     survey.constraints.report(survey.names)
     questions = [_as_shown(survey, name, common_support, ties) for name in survey.names]
-    # A level is on few of the profiles, so it needs more simulated people than an AMCE does.
-    audience, parts = _totals(fitted, survey, respondents, questions, min_repeats=4)
-    means = np.concatenate([_ratio(part[..., 1, :]) for part in parts], axis=-1)
-    labels = {name: survey.steps[name].ranges or survey.steps[name].labels for name in survey.names}
-    means = _correct(means, reliability, 0.5, survey)
-    return _result(fitted, "marginal_mean", means, audience, survey, labels)
+
+    def estimate(fitted: Fitted) -> xr.DataArray:
+        # A level is on few of the profiles, so it needs more simulated people than an AMCE does.
+        audience, parts = _totals(fitted, survey, respondents, questions, min_repeats=4)
+        means = np.concatenate([_ratio(part[..., 1, :]) for part in parts], axis=-1)
+        labels = {
+            name: survey.steps[name].ranges or survey.steps[name].labels for name in survey.names
+        }
+        means = _correct(means, reliability, 0.5, survey)
+        return _result(fitted, "marginal_mean", means, audience, survey, labels)
+
+    return fitted.for_categories(category, estimate)
 
 
 def amce(
@@ -86,6 +96,7 @@ def amce(
     common_support: bool = True,
     ties: bool = True,
     reliability: Reliability = None,
+    category: Any = None,
 ) -> xr.DataArray:
     """Compute average marginal component effects.
 
@@ -94,7 +105,7 @@ def amce(
 
     Parameters
     ----------
-    idata, attributes, by, respondents, profiles, ties, reliability
+    idata, attributes, by, respondents, profiles, ties, reliability, category
         As in `marginal_means`.
     reference : dict, optional
         For an attribute, the level or number to compare with. By default, the first.
@@ -119,20 +130,30 @@ def amce(
     survey.constraints.report(survey.names)
     compared = comparisons(study.coding.variables, survey.steps, reference, at, step)
     swaps = [_swaps(survey, name, compared[name], common_support, ties) for name in survey.names]
-    audience, parts = _totals(fitted, survey, respondents, [s[:2] for s in swaps], min_repeats=1)
-    effects, labels = [], {}
-    for name, part, (*_, support) in zip(survey.names, parts, swaps, strict=True):
-        own = compared[name]
-        # Each level is compared with the reference over the profiles that may take both.
-        both = support & support[:, [own.reference]]
-        level, base = (_ratio((p * both).sum(axis=-2)) for p in (part, part[..., [own.reference]]))
-        effect = level - base
-        effect[..., own.reference] = 0
-        effects.append(effect[..., own.reported])
-        labels[name] = [own.labels[index] for index in own.reported]
-    values = _correct(np.concatenate(effects, axis=-1), reliability, 0.0, survey)
-    return _result(fitted, "amce", values, audience, survey, labels)
 
+    def estimate(fitted: Fitted) -> xr.DataArray:
+        audience, parts = _totals(
+            fitted, survey, respondents, [s[:2] for s in swaps], min_repeats=1
+        )
+        effects, labels = [], {}
+        for name, part, (*_, support) in zip(survey.names, parts, swaps, strict=True):
+            own = compared[name]
+            # Each level is compared with the reference over the profiles that may take both.
+            both = support & support[:, [own.reference]]
+            level, base = (
+                _ratio((p * both).sum(axis=-2)) for p in (part, part[..., [own.reference]])
+            )
+            effect = level - base
+            effect[..., own.reference] = 0
+            effects.append(effect[..., own.reported])
+            labels[name] = [own.labels[index] for index in own.reported]
+        values = _correct(np.concatenate(effects, axis=-1), reliability, 0.0, survey)
+        return _result(fitted, "amce", values, audience, survey, labels)
+
+    return fitted.for_categories(category, estimate)
+
+
+_PAIRED = ("choice", "binary", "rank", "best_worst")
 
 type _Asked = tuple[Questions, tuple[int, int]]
 
@@ -159,6 +180,8 @@ def _swaps(
     Also returns the distinct supports: the sets of levels that a profile may take.
     """
     study, own, coding = survey.study, survey.steps[name], survey.study.coding
+    if name in study.nests:
+        raise ValueError(f"Changing {name!r} would change a profile's nest. Name other attributes.")
     values = compared.values + compared.relative * study.profiles[name][:, None]
     nearest = own.locate(values)
     allowed = np.take_along_axis(survey.allowed(name) | (not common_support), nearest, axis=1)
@@ -241,7 +264,7 @@ def _correct(
     if reliability is None:
         return values
     study = survey.study
-    if (study.task_size > 2).any() or study.has_none.any() or study.family == "allocation":
+    if (study.task_size > 2).any() or study.has_none.any() or study.family not in _PAIRED:
         raise ValueError("reliability= corrects choices between two profiles, with no none option.")
     agreement: Any
     agreement, people = read_reliability(reliability)

@@ -1,6 +1,7 @@
 """A fit, opened for estimands."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -8,6 +9,7 @@ import xarray as xr
 
 from pymc_conjoint.design.study import Sources, Study
 from pymc_conjoint.design.undeclared import check_none_declared
+from pymc_conjoint.design.variables import label_of
 
 
 @dataclass(frozen=True)
@@ -22,12 +24,21 @@ class Fitted:
         The ``mean``, ``gamma``, ``sd`` and ``corr`` that the model has.
     random : ndarray
         The positions of the random coefficients.
+    ancillary : ndarray, (chain, draw, entry)
+        The family's own parameter.
+    stretch : ndarray, (chain, draw, column)
+        What each of the coding's columns multiplies its coefficient by.
+    scores : ndarray
+        What each point of an ordinal scale, or a no and a yes, counts for in a mean response.
     """
 
     study: Study
     slopes: xr.DataArray
     population: dict[str, np.ndarray]
     random: np.ndarray
+    ancillary: np.ndarray
+    stretch: np.ndarray
+    scores: np.ndarray
 
     @classmethod
     def open(cls, idata: xr.DataTree) -> Self:
@@ -46,17 +57,61 @@ class Fitted:
         population = {key: variables[name] for key, name in sources.population.items()}
         random = sources.random
         axes = {"mean": [coefs], "gamma": [covariates, coefs], "sd": [random], "corr": [random] * 2}
+        lead = slopes.shape[:2]
+        own = variables[sources.ancillary].values if sources.ancillary else np.zeros(lead)
+        steps = [
+            variables[name].shape[-1] * variables[name].values - 1 for name in sources.simplexes
+        ]
         return cls(
             study,
             _in_order(slopes, [study.respondents, coefs][4 - slopes.ndim :]),
             {key: _in_order(draws, axes[key]).values for key, draws in population.items()},
             np.array([coefs.index(label) for label in random], dtype=int),
+            own.reshape(*lead, -1),
+            np.concatenate([np.ones((*lead, len(coefs))), *steps], axis=-1),
+            np.array(study.scores or [0.0, 1.0]),
         )
 
     @property
     def is_pooled(self) -> bool:
         """Whether everyone has the same slopes."""
         return self.slopes.ndim == 3
+
+    @property
+    def predicts_probabilities(self) -> bool:
+        """Whether a mean response is a probability."""
+        is_number = self.study.family in ("normal", "poisson", "negative_binomial")
+        return not is_number and bool(np.isin(self.scores, (0, 1)).all())
+
+    def for_categories(
+        self, category: Any, estimand: Callable[[Self], xr.DataArray]
+    ) -> xr.DataArray:
+        """Compute an estimand of the mean response, or of the chance of some points of a scale."""
+        if category is None:
+            return estimand(self)
+        scale = self.study.scale
+        if not scale:
+            raise ValueError("category= needs a fit with family='ordinal'.")
+        if category is True:
+            parts = [estimand(replace(self, scores=one)) for one in np.eye(len(scale))]
+            result = xr.concat(parts, xr.DataArray(scale, dims="category")).transpose(
+                *parts[0].dims[:-1], "category", ...
+            )
+            result.encoding = parts[0].encoding
+            return result
+        labels = [
+            label_of(c) for c in (category if isinstance(category, list | tuple) else [category])
+        ]
+        if not labels or not set(labels) <= set(scale):
+            raise ValueError(
+                f"category= takes True, or points of the scale {scale}; got {category}."
+            )
+        return estimand(replace(self, scores=1.0 * np.isin(scale, labels)))
+
+    def per_coef(self, rows: np.ndarray) -> np.ndarray:
+        """Fold the monotonic steps of coded rows into their coefficients, at the mean simplex."""
+        sources = self.study.coding.sources
+        return (rows * self.stretch.mean(axis=(0, 1))) @ np.eye(sources.max() + 1)[sources]
 
     def require_population(self) -> None:
         """Refuse a fit that cannot say what a new person's slopes would be."""
@@ -76,7 +131,8 @@ class Fitted:
         shape = [len(labels) for labels in (samples | coords).values()]
         result = xr.DataArray(values.reshape(shape), samples | coords, [*samples, *coords], name)
         # Unlike the name, this survives selection but not arithmetic, which may change the units.
-        result.encoding["estimand"] = name
+        is_probability = self.predicts_probabilities or name == "preference_share"
+        result.encoding = {"estimand": name, "percent": is_probability and name != "maxdiff_score"}
         return result
 
 
@@ -100,7 +156,8 @@ def _variables(idata: xr.DataTree, sources: Sources) -> dict[Any, xr.DataArray]:
     if "posterior" not in idata.children:
         raise ValueError("This tree has no posterior group. Sample the model first.")
     posterior = idata["posterior"].to_dataset()
-    names = [sources.slopes, *sources.population.values()]
+    names = [sources.slopes, *sources.population.values(), *sources.simplexes]
+    names += [sources.ancillary] if sources.ancillary else []
     if lacking := [name for name in names if name not in posterior]:
         raise ValueError(f"The posterior lacks {lacking}. Sample without leaving them out.")
     if not {"chain", "draw"} <= set(posterior.dims):

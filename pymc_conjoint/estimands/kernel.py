@@ -6,10 +6,10 @@ import numba
 import numpy as np
 
 from pymc_conjoint.families.compiling import entry_point, inner
-from pymc_conjoint.families.lanes import WIDTH, exp, load, maximum, store, zeros
+from pymc_conjoint.families.lanes import WIDTH, exp, load, log, maximum, store, zeros
 from pymc_conjoint.families.normal import normal_cdf
 
-CHOICE, LOGIT, PROBIT = range(3)
+CHOICE, NESTED, LOGIT, PROBIT, IDENTITY, LOG = range(6)
 
 
 class Sparse(NamedTuple):
@@ -39,7 +39,14 @@ class Menu(NamedTuple):
     slot : ndarray, (question,)
     slots : int
     link : int
-        `CHOICE`, or `LOGIT` or `PROBIT` for options that are each accepted on their own.
+        `CHOICE` or `NESTED`, or how an option's response follows from its utility alone.
+    nest : ndarray, (option,)
+    scores : ndarray
+        For `LOGIT` and `PROBIT`, what the points below and above each cutpoint count for.
+    sources : ndarray, (column,)
+        The coefficient behind each column of ``options``.
+    spread : int
+        The coefficient that is the logarithm of an ordinal spread, or -1.
     """
 
     task_start: np.ndarray
@@ -50,6 +57,10 @@ class Menu(NamedTuple):
     slot: np.ndarray
     slots: int
     link: int
+    nest: np.ndarray
+    scores: np.ndarray
+    sources: np.ndarray
+    spread: int
 
 
 class Crowd(NamedTuple):
@@ -84,7 +95,63 @@ def _dot(matrix: Sparse, row: int, slopes: np.ndarray) -> Any:
 
 
 @inner
-def _answer(menu: Menu, task: int, slopes: np.ndarray, work: np.ndarray, tally: _Tally) -> None:
+def _response(
+    menu: Menu,
+    task: int,
+    option: int,
+    utility: Any,
+    slopes: np.ndarray,
+    work: np.ndarray,
+    own: np.ndarray,
+) -> Any:
+    """Return an option's mean response at some utility, for any link but `CHOICE`."""
+    if menu.link == IDENTITY:
+        return utility
+    if menu.link == LOG:
+        return exp(utility)
+    if menu.link == NESTED:
+        return _nested(menu, task, option, utility, work, load(own, (0, 0)))
+    total, sharpness = zeros(own) + menu.scores[0], zeros(own) + 1.0
+    if menu.spread >= 0:
+        sharpness = exp(0.0 - load(slopes, (menu.spread, 0)))
+    for cut in range(len(own)):
+        if (gain := menu.scores[cut + 1] - menu.scores[cut]) != 0:
+            z = (utility - load(own, (cut, 0))) * sharpness
+            total += gain * (normal_cdf(z) if menu.link == PROBIT else 1.0 / (1.0 + exp(0.0 - z)))
+    return total
+
+
+@inner
+def _nested(menu: Menu, task: int, option: int, utility: Any, work: np.ndarray, scale: Any) -> Any:
+    nest = menu.nest[menu.task_start[task] : menu.task_start[task + 1]]
+    shown, own, others = load(work, (0, option, 0)), utility, zeros(work)
+    store(work, (0, option, 0), utility)
+    for group in range(nest.max() + 1):
+        top, odds = zeros(work) - 1e300, zeros(work) + 1e-300
+        for member in range(len(nest)):
+            if nest[member] == group:
+                top = maximum(top, load(work, (0, member, 0)))
+        for member in range(len(nest)):
+            if nest[member] == group:
+                odds += exp((load(work, (0, member, 0)) - top) / scale)
+        inclusive = top + scale * log(odds) - utility
+        if group == nest[option]:
+            own = inclusive
+        else:
+            others += exp(inclusive)
+    store(work, (0, option, 0), shown)
+    return exp(0.0 - own / scale) / (1.0 + others * exp(0.0 - own))
+
+
+@inner
+def _answer(
+    menu: Menu,
+    task: int,
+    slopes: np.ndarray,
+    work: np.ndarray,
+    ancillary: np.ndarray,
+    tally: _Tally,
+) -> None:
     changes, first, (sums, counts, used) = menu.changes, menu.task_start[task], tally
     size = menu.task_start[task + 1] - first
     largest = zeros(slopes) - np.inf
@@ -103,9 +170,9 @@ def _answer(menu: Menu, task: int, slopes: np.ndarray, work: np.ndarray, tally: 
         utility, own = load(work, (0, option, 0)), load(work, (1, option, 0))
         rivals = before + load(work, (2, option, 0))
         before += own
-        if menu.link == LOGIT:
-            own, rivals = exp(0.5 * utility), exp(-0.5 * utility)
-        unchanged = normal_cdf(utility) if menu.link == PROBIT else own / (own + rivals)
+        unchanged = own / after
+        if menu.link != CHOICE:
+            unchanged = _response(menu, task, option, utility, slopes, work, ancillary)
         for index in range(menu.contexts.shape[1]):
             context = menu.contexts[first + option, index]
             if context < 0:
@@ -113,8 +180,9 @@ def _answer(menu: Menu, task: int, slopes: np.ndarray, work: np.ndarray, tally: 
             for question in range(menu.context_start[context], menu.context_start[context + 1]):
                 if changes.start[question + 1] == changes.start[question]:
                     probability = unchanged
-                elif menu.link == PROBIT:
-                    probability = normal_cdf(utility + _dot(changes, question, slopes))
+                elif menu.link != CHOICE:
+                    moved = utility + _dot(changes, question, slopes)
+                    probability = _response(menu, task, option, moved, slopes, work, ancillary)
                 else:
                     changed = own * exp(_dot(changes, question, slopes))
                     probability = changed / (changed + rivals)
@@ -135,6 +203,8 @@ def accumulate(
     random: np.ndarray,
     factor: np.ndarray,
     points: np.ndarray,
+    stretch: np.ndarray,
+    ancillary: np.ndarray,
     totals: np.ndarray,
 ) -> None:
     """Add weighted answers to ``totals[0]``, and their weights to ``totals[1]``.
@@ -150,11 +220,12 @@ def accumulate(
         The Cholesky factor of those differences' covariance.
     points : ndarray, (point, slope)
         Standard normal points, used in turn.
+    stretch, ancillary : ndarray, (column, lane) and (entry, lane)
     totals : ndarray, (2, group, slot, lane)
     """
     coefs = centres.shape[1]
     work = np.empty((3, np.diff(menu.task_start).max(), WIDTH))
-    noise, slopes = np.zeros((coefs, WIDTH)), np.empty((coefs, WIDTH))
+    noise, slopes = np.zeros((coefs, WIDTH)), np.empty(stretch.shape)
     sums, counts = np.zeros((menu.slots, WIDTH)), np.zeros(menu.slots)
     tally = _Tally(sums, counts, np.zeros(menu.slots + 1, np.int64))
     mirrors, point = (2 if len(random) else 1), 0
@@ -168,13 +239,14 @@ def accumulate(
                     total += points[point, j] * load(factor, (k, j, 0))
                 store(noise, (random[k], 0), total)
             for mirror in range(mirrors):
-                for coef in range(coefs):
+                for column, coef in enumerate(menu.sources):
                     slope = load(centres, (person, coef, 0))
                     slope += (1 - 2 * mirror) * load(noise, (coef, 0))
-                    store(slopes, (coef, 0), crowd.multiplier[person, coef] * slope)
+                    slope *= crowd.multiplier[person, column] * load(stretch, (column, 0))
+                    store(slopes, (column, 0), slope)
                 first = crowd.first_task[person] + pair % stride
                 for task in range(first, crowd.last_task[person] + 1, stride):
-                    _answer(menu, task, slopes, work, tally)
+                    _answer(menu, task, slopes, work, ancillary, tally)
         weight = load(weights, (person, 0)) / (mirrors * crowd.repeats[person])
         for slot in tally.used[1 : 1 + tally.used[0]]:
             answers, seen = (0, crowd.group[person], slot, 0), (1, crowd.group[person], slot, 0)

@@ -70,7 +70,10 @@ def maxdiff_scores(
             slopes = audience.centres(fitted, chain, run)[person]
             factor = covariance_factor(fitted.population_in(chain, run), len(random), rng)
             slopes[:, random] += np.tensordot(points, factor, (1, 1))
-            utility = items @ (slopes * audience.multiplier[person, :, None])
+            stretch = fitted.stretch[chain, run].T
+            utility = items @ (
+                slopes[:, coding.sources] * stretch * audience.multiplier[person, :, None]
+            )
             score = 1 / (1 + (study.task_size.mean() - 1) * np.exp(np.minimum(-utility, 700)))
             weight = audience.draw_weights(WIDTH, rng)[person]
             score *= (100 * weight / score.sum(axis=1))[:, None]

@@ -21,8 +21,10 @@ from pymc_conjoint.families import get_family
 _PAIRS = 64
 
 
-def predict(idata: xr.DataTree, data: pd.DataFrame, *, new: bool | None = None) -> xr.DataArray:
-    """Compute the probability that each row of a long table is chosen.
+def predict(
+    idata: xr.DataTree, data: pd.DataFrame, *, new: bool | None = None, category: Any = None
+) -> xr.DataArray:
+    """Compute the probability that each row of a long table is chosen, or its mean rating.
 
     Parameters
     ----------
@@ -34,14 +36,19 @@ def predict(idata: xr.DataTree, data: pd.DataFrame, *, new: bool | None = None) 
     new : bool, optional
         By default, an id that the fit knows gets that person's slopes, and anyone else is a new
         person from the population. True makes everyone new; False refuses unknown ids.
+    category : optional
+        As in `marginal_means`.
 
     Returns
     -------
-    DataArray, (chain, draw, row)
+    DataArray, (chain, draw, [category,] row)
         In the table's order. Unavailable rows are zero, and an implied none has what is left.
         The coordinate ``known`` says which rows used a fitted respondent's own slopes.
     """
-    fitted = Fitted.open(idata)
+    return Fitted.open(idata).for_categories(category, lambda fitted: _predict(fitted, data, new))
+
+
+def _predict(fitted: Fitted, data: pd.DataFrame, new: bool | None) -> xr.DataArray:
     study, table = fitted.study, checked_table(data, "The new data")
     tasks = _arrange(study, table)
     name = study.keys.respondent
@@ -71,7 +78,7 @@ def predict(idata: xr.DataTree, data: pd.DataFrame, *, new: bool | None = None) 
     labels = (
         table.index if table.index.is_unique and table.index.nlevels == 1 else range(len(table))
     )
-    labelled = fitted.label("probability", result, {"row": list(labels)})
+    labelled = fitted.label("prediction", result, {"row": list(labels)})
     return labelled.assign_coords(known=("row", known))
 
 
@@ -116,7 +123,7 @@ def _probabilities(
 
     shown = replace(
         study,
-        profiles=study.coding.read(profiles, "the new data", personal=False),
+        profiles=study.read(profiles, "the new data"),
         task_size=is_profile.sum(axis=1),
         has_none=tasks.none[keep].any(axis=1),
     )

@@ -10,15 +10,28 @@ from scipy import sparse
 from scipy.special import ndtri
 from scipy.stats import qmc
 
+from pymc_conjoint.design.nests import nest_of_profiles
 from pymc_conjoint.design.study import Study
 from pymc_conjoint.estimands.audience import Audience
 from pymc_conjoint.estimands.fitted import Fitted
-from pymc_conjoint.estimands.kernel import CHOICE, LOGIT, PROBIT, Crowd, Menu, Sparse, accumulate
+from pymc_conjoint.estimands.kernel import (
+    CHOICE,
+    IDENTITY,
+    LOG,
+    LOGIT,
+    NESTED,
+    PROBIT,
+    Crowd,
+    Menu,
+    Sparse,
+    accumulate,
+)
 from pymc_conjoint.families.lanes import WIDTH
 
 #: Each draw simulates this many pairs of people for each respondent, and at least so many a group.
 PAIRS_PER_RESPONDENT, PAIRS_PER_GROUP = 4, 1024
 _POINTS_LOG2 = 14
+_LINKS = {"logit": LOGIT, "probit": PROBIT, "identity": IDENTITY, "log": LOG}
 
 
 @dataclass(frozen=True)
@@ -78,7 +91,11 @@ def make_menu(study: Study, questions: list[Questions]) -> Menu:
         changes=_compressed(sparse.vstack(changes, format="csr")[order]),
         slot=np.concatenate(slot)[order],
         slots=first_slot,
-        link={"logit": LOGIT, "probit": PROBIT}[study.link] if study.per_row else CHOICE,
+        link=_LINKS[study.link] if study.per_row else NESTED if study.nests else CHOICE,
+        nest=np.append(*nest_of_profiles(study))[source],
+        scores=np.zeros(0),
+        sources=study.coding.sources,
+        spread=study.coding.spread,
     )
 
 
@@ -114,13 +131,17 @@ def predict_totals(fitted: Fitted, audience: Audience, menu: Menu, min_repeats: 
         population = fitted.population_in(chain, start + lanes)
         totals = np.zeros((2, audience.groups, menu.slots, WIDTH))
         accumulate(
-            menu,
+            menu._replace(scores=fitted.scores),
             crowd,
             np.ascontiguousarray(audience.centres(fitted, chain, start + lanes), dtype=float),
             audience.draw_weights(WIDTH, rng),
             random,
             covariance_factor(population, len(random), rng),
             np.ascontiguousarray(points[:, rng.permutation(len(random))]),
+            *(
+                np.array(part[chain, start + lanes].T, float, order="C")
+                for part in (fitted.stretch, fitted.ancillary)
+            ),
             totals,
         )
         result[:, *span] = np.moveaxis(totals[..., :count], -1, 1)

@@ -72,7 +72,7 @@ def preference_share(
             shown, size = {n: v[rows] for n, v in study.profiles.items()}, int(rows.sum())
             at = [shown | {name: np.full(size, own.values[i])} for i in (level, own.reference)]
             gap = coding.profile_matrix(at[0], size) - coding.profile_matrix(at[1], size)
-            gaps.append(gap.mean(axis=0) if size else np.full(len(coding.coefs), np.nan))
+            gaps.append(gap.mean(axis=0) if size else np.full(len(coding.columns), np.nan))
     audience = choose_audience(fitted, respondents, by).merged()
     values = _heads(fitted, audience, np.array(gaps))
     return by_level(fitted, "preference_share", values, audience.coords, labels)
@@ -82,7 +82,7 @@ def _heads(fitted: Fitted, audience: Audience, gaps: np.ndarray) -> np.ndarray:
     """Return the share of each group for whom ``gaps`` (level, coef) times slopes is positive."""
     people, (chains, draws) = len(audience.group), fitted.slopes.shape[:2]
     members = sparse.csr_array((np.ones(people), (audience.group, np.arange(people))))
-    gaps = gaps * audience.multiplier[:, None]
+    gaps = fitted.per_coef(gaps * audience.multiplier[:, None])
     result = np.empty((chains, draws, audience.groups, gaps.shape[1]))
     rng, size = np.random.default_rng(0), max(1, _CHUNK // gaps.size)
     for chain in range(chains):

@@ -50,7 +50,7 @@ def shares(
     DataArray, (chain, draw, [groups,] product)
     """
     fitted = Fitted.open(idata)
-    study, coding = fitted.study, fitted.study.coding
+    study = fitted.study
     if study.per_row:
         raise ValueError("Shares need choices between options. For this family, use pc.predict.")
     if from_tasks := [name for name in bins_by_column(by) if name in study.profiles]:
@@ -62,7 +62,7 @@ def shares(
         names = plain_labels(pd.Index([*names, "none"]), "products and the none option")
     market = replace(
         study,
-        profiles=coding.read(table, "the products", personal=False),
+        profiles=study.read(table, "the products"),
         task_size=np.array([len(table)]),
         has_none=np.array([none]),
     )

@@ -3,6 +3,7 @@
 from pymc_conjoint.families.base import Family
 from pymc_conjoint.families.binary import Binary
 from pymc_conjoint.families.choice import Choice
+from pymc_conjoint.families.parametric import NegativeBinomial, Nested, Normal, Ordinal, Poisson
 from pymc_conjoint.families.staged import Allocation, BestWorst, DualResponse, Rank
 
 #: The first of each name is its default.
@@ -15,6 +16,12 @@ FAMILIES: list[Family] = [
     BestWorst("whole"),
     Rank(),
     Allocation(),
+    Nested(),
+    Ordinal("logit"),
+    Ordinal("probit"),
+    Normal(),
+    Poisson(),
+    NegativeBinomial(),
 ]
 
 

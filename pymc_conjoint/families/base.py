@@ -2,13 +2,28 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import NamedTuple
+from enum import Enum
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 _FLAGS = {"1": 1.0, "1.0": 1.0, "true": 1.0, "yes": 1.0}
 _FLAGS |= {"0": 0.0, "0.0": 0.0, "false": 0.0, "no": 0.0, "": np.nan}
+
+
+class Kind(Enum):
+    """The likelihoods that the compiled kernels know."""
+
+    CHOICE, NESTED, PROBIT, NORMAL, POISSON, NEGATIVE_BINOMIAL, ORDINAL_LOGIT, ORDINAL_PROBIT = (
+        range(8)
+    )
+
+
+def refuse(rows: np.ndarray, describe: Callable[[int], str], fault: str, advice: str) -> None:
+    """Raise an error that names the task of the first flagged row, if there is one."""
+    if rows.any():
+        raise ValueError(f"{fault} in {describe(int(rows.argmax()))}. {advice}")
 
 
 def read_flags(column: pd.Series) -> np.ndarray:
@@ -39,18 +54,22 @@ def read_numbers(column: pd.Series) -> np.ndarray:
 
 
 class Choices(NamedTuple):
-    """Answers as weighted conditional-logit choices; ``task`` says which each came from."""
+    """Answers as weighted conditional-logit choices; ``task`` says which each came from.
+
+    ``marks`` has what else the kernel needs of each option: its rating, count or nest.
+    """
 
     x: np.ndarray
     available: np.ndarray
     observed: np.ndarray
     task: np.ndarray
     weight: np.ndarray
+    marks: np.ndarray | None = None
 
 
 def task_chunks(x: np.ndarray) -> list[slice]:
     """Split tasks into runs whose arrays fit in the processor's cache."""
-    size = max(1, 2**16 // x[0].size)
+    size = max(1, 2**16 // max(1, x[0].size))
     return [slice(start, start + size) for start in range(0, len(x), size)]
 
 
@@ -65,7 +84,7 @@ def rivals_of(
     tasks, width = np.arange(len(x)), x.shape[1]
     others = np.arange(width - 1)[:, None]
     rows, chosen = tasks * width + others + (others >= observed), tasks * width + observed
-    options, offered = x.reshape(-1, x.shape[2]), available.ravel()[rows]
+    options, offered = x.reshape(available.size, x.shape[2]), available.ravel()[rows]
     differences = options.take(np.where(offered, rows, chosen), axis=0) - options.take(
         chosen, axis=0
     )
@@ -79,6 +98,8 @@ class Response:
     per_row = True
     #: Whether none is a follow-up question, and whether a task with no answer may stand for it.
     follows_up = allows_implied_none = False
+    #: Whether a profile's answer means something without its rivals'.
+    is_rated = False
     #: What to call a task with no answer, and what to do about it.
     unanswered = ("no answer", "Correct it.")
 
@@ -122,6 +143,9 @@ class Family(Response, ABC):
     Attributes
     ----------
     name, link, form : str
+    kind : Kind
+    ancillary : str or None
+        The name of its own parameter.
     is_pseudo : bool
         Whether its likelihood is not a true density of the answers.
     likelihood : str
@@ -132,7 +156,21 @@ class Family(Response, ABC):
     link: str
     likelihood: str
     form = ""
+    kind = Kind.CHOICE
+    ancillary: str | None = None
     is_pseudo = False
+
+    def with_scale(self, column: pd.Series, levels: Any) -> Self:
+        """Return this family, set up for a response column and its entry in ``levels=``."""
+        return self
+
+    def unit(self, observed: np.ndarray) -> float:
+        """Return the size of a utility of one, for default priors."""
+        return 1.0
+
+    def intercept(self, observed: np.ndarray) -> float:
+        """Return the centre of the intercept's default prior."""
+        return 0.0
 
     def read(self, column: pd.Series) -> np.ndarray:
         """Return 1 for a chosen row, 0 for the others and NaN for a missing answer."""
@@ -151,12 +189,3 @@ class Family(Response, ABC):
         self, x: np.ndarray, available: np.ndarray, observed: np.ndarray, picks: np.ndarray
     ) -> Choices:
         """Return the choices that the answers amount to."""
-
-    @abstractmethod
-    def derivatives(
-        self, rivals: np.ndarray, offered: np.ndarray, weight: np.ndarray, slopes: np.ndarray
-    ) -> tuple[float, np.ndarray, np.ndarray]:
-        """Return the weighted log-likelihood, scores (coef, task) and information matrix.
-
-        ``rivals`` and ``offered`` are what `rivals_of` makes of `as_choices`.
-        """

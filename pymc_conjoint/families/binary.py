@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from pymc_conjoint.families.base import Choices, Family
+from pymc_conjoint.families.base import Choices, Family, Kind
 
 
 class Binary(Family):
@@ -13,6 +13,7 @@ class Binary(Family):
 
     def __init__(self, link: str) -> None:
         self.link, self.likelihood = link, f"binary_{link}"
+        self.kind = Kind.PROBIT if link == "probit" else Kind.CHOICE
 
     def observed(self, response: np.ndarray) -> np.ndarray:
         """Return each profile's 0 or 1."""

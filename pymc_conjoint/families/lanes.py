@@ -166,22 +166,24 @@ def exp(typing: Any, value: Any) -> Any:
 
 @intrinsic
 def log(typing: Any, value: Any) -> Any:
-    """Take the logarithm of positive float32 lanes."""
+    """Take the logarithm of positive lanes, to the dtype's precision."""
+    size = value.dtype.bitwidth
+    digits, terms = (23, 5) if size == 32 else (52, 11)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        real, integer = args[0].type, ir.VectorType(ir.IntType(32), WIDTH)
-        one, mantissa = real([1.0] * WIDTH), integer([23] * WIDTH)
+        real, integer = args[0].type, ir.VectorType(ir.IntType(size), WIDTH)
+        one, mantissa = real([1.0] * WIDTH), integer([digits] * WIDTH)
         # Write the value as m * 2**n with m near 1, then log m = 2 atanh((m - 1) / (m + 1)).
         bits = builder.bitcast(args[0], integer)
-        root_half = integer([int(np.float32(0.5**0.5).view(np.int32))] * WIDTH)
+        root_half = integer([np.array(0.5**0.5, f"float{size}").view(f"int{size}").item()] * WIDTH)
         n = builder.ashr(builder.sub(bits, root_half), mantissa)
         m = builder.bitcast(builder.sub(bits, builder.shl(n, mantissa)), real)
         s = builder.fdiv(builder.fsub(m, one), builder.fadd(m, one))
-        series = _polynomial(builder, builder.fmul(s, s), [2 / k for k in (1, 3, 5, 7, 9)])
+        series = _polynomial(builder, builder.fmul(s, s), [2 / (2 * k + 1) for k in range(terms)])
         whole = builder.fmul(builder.sitofp(n, real), real([math.log(2)] * WIDTH))
         return builder.fadd(builder.fmul(s, series), whole)
 
-    return (value(value), generate) if value.dtype == types.float32 else None
+    return value(value), generate
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:

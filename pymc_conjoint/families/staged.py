@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pymc_conjoint.families.base import Choices, read_numbers
+from pymc_conjoint.families.base import Choices, read_numbers, refuse
 from pymc_conjoint.families.choice import Choice
 
 type Describe = Callable[[int], str]
@@ -65,11 +65,6 @@ class Staged(Choice):
         )
 
 
-def _refuse(rows: np.ndarray, describe: Describe, fault: str, advice: str) -> None:
-    if rows.any():
-        raise ValueError(f"{fault} in {describe(int(rows.argmax()))}. {advice}")
-
-
 class Rank(Staged):
     """A full or top-k ranking: 1 is best, and 0 or a blank is unranked."""
 
@@ -84,7 +79,7 @@ class Rank(Staged):
         """Refuse ranks that are not 1, 2, 3 and so on, once each."""
         ranked = response != 0
         expected = pd.Series(response).where(ranked).groupby(task).rank(method="first").to_numpy()
-        _refuse(
+        refuse(
             ranked & (response != expected),
             describe,
             "Ranks are tied or skipped",
@@ -125,7 +120,7 @@ class BestWorst(Staged):
         best, worst = (np.bincount(task, response == mark)[task] for mark in (1, -1))
         complete = np.bincount(task, np.isnan(response))[task] == 0
         stray = ~np.isin(np.nan_to_num(response), (1, 0, -1))
-        _refuse(
+        refuse(
             stray | (best > 1) | (worst > 1) | (complete & (best != worst)),
             describe,
             "There is not exactly one best and one worst",
@@ -176,7 +171,7 @@ class Allocation(Staged):
 
     def check_answers(self, response: np.ndarray, task: np.ndarray, describe: Describe) -> None:
         """Refuse negative amounts."""
-        _refuse(response < 0, describe, "An allocation is negative", "Correct it.")
+        refuse(response < 0, describe, "An allocation is negative", "Correct it.")
 
     def observed(self, response: np.ndarray) -> np.ndarray:
         """Return each option's share of its task's total."""

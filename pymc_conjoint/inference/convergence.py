@@ -31,7 +31,7 @@ def free_entries(record: Hierarchy, parameters: Mapping[str, np.ndarray]) -> dic
     coefs = np.array([label for label, _ in layout.coefs])
     slopes, covariates = coefs[layout.random], [label for label, _ in layout.covariates]
     layouts: dict[str, tuple[np.ndarray, list[Any]]] = {
-        "mean": (np.ones(len(coefs)), [coefs]),
+        "mean": (~layout.pinned, [coefs]),
         "gamma": (layout.shifts, [covariates, coefs]),
         "sd": (np.ones(len(slopes)), [slopes]),
         "corr": (record.bartlett.below, [slopes, slopes]),
@@ -54,12 +54,16 @@ def monitored_entries(model: pm.Model, posterior: xr.Dataset) -> dict[str, np.nd
         entries |= free_entries(record, parameters)
         covered |= {variable.name for variable in record.variables}
     for name in (variable.name for variable in model.free_RVs if variable.name not in covered):
-        draws = posterior[name].values
-        varies = np.ptp(draws.astype(float), axis=(0, 1)) > 1e-12 * np.abs(draws).max(axis=(0, 1))
-        # Entries that are constant by construction, as in a triangular factor, are no fault.
-        for index in np.argwhere(varies | ~varies.any()):
-            entries[f"{name}{index.tolist() or ''}"] = draws[:, :, *index]
+        entries |= scalar_entries(name, posterior[name].values)
     return entries
+
+
+def scalar_entries(name: str, draws: np.ndarray) -> dict[str, np.ndarray]:
+    """Split a variable's draws into scalars, without those that are constant by construction."""
+    varies = np.ptp(draws.astype(float), axis=(0, 1)) > 1e-12 * np.abs(draws).max(axis=(0, 1))
+    return {
+        f"{name}{i.tolist() or ''}": draws[:, :, *i] for i in np.argwhere(varies | ~varies.any())
+    }
 
 
 def diagnose(entries: Mapping[str, np.ndarray]) -> Diagnosis:

@@ -12,6 +12,8 @@ from pymc_conjoint.design.coding import INTERCEPT
 from pymc_conjoint.design.design import Design
 from pymc_conjoint.design.study import GROUP, Sources, Study
 from pymc_conjoint.families.base import Choices, rivals_of, task_chunks
+from pymc_conjoint.families.parametric import Parametric
+from pymc_conjoint.inference.curvature import by_differences
 from pymc_conjoint.inference.ols.regression import cluster_totals
 
 _MAX_STEPS = 100
@@ -50,7 +52,8 @@ def mle(
     DataTree
         Its group ``mle`` has ``estimate``, ``std_error``, ``z``, ``p_value``, ``covariance``,
         ``log_likelihood``, ``aic``, and the likelihood-ratio test against a model with no
-        attributes (``lr_statistic``, ``lr_df``, ``lr_p_value``). Its attribute ``errors`` says
+        attributes (``lr_statistic``, ``lr_df``, ``lr_p_value``); and the family's own parameter,
+        if it has one. Its attribute ``errors`` says
         which kind they are.
 
     Raises
@@ -68,40 +71,66 @@ def mle(
             "mle fits pooled models. For random slopes use pc.fit; or drop the bracket and pass "
             f"respondent={design.respondent!r}, for clustered errors."
         )
+    if design.structure.coding.monotonic:
+        raise ValueError("A simplex's maximum is usually on its boundary, so mo() needs pc.fit.")
+    family: Any = design.family
+    if design.study.scale and np.unique(design.observed).size < len(design.study.scale):
+        raise ValueError(
+            "Nobody used some points of the scale, so their cutpoints have no maximum. List only "
+            "the used points in levels=, or use pc.fit."
+        )
     weight = design.weights[design.respondent_index]
-    weight = weight / weight.mean()
+    weight, size, unit = weight / weight.mean(), len(design.coefs), family.unit(design.observed)
     scale = np.array([column.scale for column in design.structure.coding.coefs])
-    choices = design.family.as_choices(design.X, design.available, design.observed, design.picks)
-    choices = choices._replace(weight=choices.weight * weight[choices.task])
-    estimate, (log_likelihood, scores, information) = _maximise(design, choices, scale)
-    errors, meat = _meat(design, scores, choices.task, cluster)
+    base = [INTERCEPT] if INTERCEPT in design.coefs else []
+    point, (value, scores, information), task = _maximise(design, np.arange(size), scale, weight)
+    null = _maximise(design, np.arange(len(base)), scale, weight)[1][0]
+    # The likelihood of standardised ratings lacks this Jacobian.
+    value, null = (part - weight.sum() * np.log(unit) for part in (value, null))
+    errors, meat = _meat(design, scores, task, cluster)
+    units = np.append(unit / scale, np.ones(len(point) - size))
     classical = linalg.inv(information)
     covariance = classical if meat is None else classical @ meat @ classical
-    estimate, units = estimate / scale, np.outer(scale, scale)
-    std_error = np.sqrt(np.diag(covariance)) / scale
+    values = (point + _mirrored_draws(covariance, draws, random_seed)) * units
+    estimate, std_error = (
+        part[:size] * units[:size] for part in (point, np.sqrt(np.diag(covariance)))
+    )
+    squared = np.outer(units, units)
     result = xr.Dataset(
         {
             "estimate": ("coef", estimate),
             "std_error": ("coef", std_error),
             "z": ("coef", estimate / std_error),
             "p_value": ("coef", 2 * stats.norm.sf(np.abs(estimate / std_error))),
-            "covariance": (("coef", "coef2"), covariance / units),
-            "classical_covariance": (("coef", "coef2"), classical / units),
-            "log_likelihood": log_likelihood,
-            "aic": 2 * len(scale) - 2 * log_likelihood,
+            "covariance": (("coef", "coef2"), (covariance * squared)[:size, :size]),
+            "classical_covariance": (("coef", "coef2"), (classical * squared)[:size, :size]),
+            "log_likelihood": value,
+            "aic": 2 * len(point) - 2 * value,
         },
         {"coef": design.coefs, "coef2": design.coefs},
         {"errors": errors, "tasks": len(weight), "respondents": len(design.respondents)},
     )
-    base = [INTERCEPT] if INTERCEPT in design.coefs else []
-    test = _ratio_test(result, base, _null_likelihood(choices, bool(base)))
-    result = result.assign({f"lr_{name}": value for name, value in test.items()})
+    if size > len(base):
+        result = result.assign({f"lr_{k}": v for k, v in _ratio_test(result, base, null).items()})
+    posterior = xr.Dataset(
+        {"beta_mean": (("chain", "draw", "coef"), values[None, :, :size])},
+        {"chain": [0], "draw": range(draws), "coef": design.coefs},
+        {"sampler": "asymptotic normal"},
+    )
+    if name := family.ancillary:
+        along = ["cutpoint"] if design.study.scale else []
+        result[name] = (along, family.constrain(point[size:]) * unit)
+        posterior[name] = (
+            ("chain", "draw", *along),
+            family.constrain(values[None, :, size:]) * unit,
+        )
     dims = (design.task_dim, design.alternative_dim)[: design.observed.ndim]
+    sources = Sources("beta_mean", {"mean": "beta_mean"}, ancillary=name)
     groups = {
         "mle": result,
-        "posterior": _normal_draws(result, covariance, scale, draws, random_seed),
+        "posterior": posterior,
         "observed_data": xr.Dataset({"response": (dims, design.observed)}),
-        GROUP: design.study.to_dataset(Sources("beta_mean", {"mean": "beta_mean"})),
+        GROUP: design.study.to_dataset(sources),
     }
     return xr.DataTree.from_dict(groups)
 
@@ -133,8 +162,10 @@ def likelihood_ratio_test(restricted: xr.DataTree, full: xr.DataTree) -> pd.Seri
         (first.weights, second.weights),
     ]
     pairs += [(column, second.profiles.get(name)) for name, column in first.profiles.items()]
-    if (first.family, first.link) != (second.family, second.link):
-        raise ValueError("The two models have different families or links, so they are not nested.")
+    if (first.family, first.link) != (second.family, second.link) or first.nests != second.nests:
+        raise ValueError(
+            "The two models have different families, links or nests, so they are not nested."
+        )
     if not all(np.array_equal(*pair) for pair in pairs):
         raise ValueError("The two models were fitted to different tasks or weights. Use the same.")
     return pd.Series(_ratio_test(large, coefs, float(small["log_likelihood"])))
@@ -154,47 +185,64 @@ def _ratio_test(result: xr.Dataset, kept: list[str], restricted: float) -> dict[
     return {"statistic": statistic, "df": len(tested), "p_value": p_value}
 
 
-def _null_likelihood(choices: Choices, intercept: bool) -> float:
-    if intercept:
-        share = np.average(choices.observed, weights=choices.weight)
-        return -choices.weight.sum() * stats.entropy([share, 1 - share])
-    return -choices.weight @ np.log(choices.available.sum(axis=1))
-
-
 def _maximise(
-    design: Design, choices: Choices, scale: np.ndarray
-) -> tuple[np.ndarray, _Derivatives]:
-    """Find the maximum for columns divided by ``scale``, and the derivatives there."""
+    design: Design, kept: np.ndarray, scale: np.ndarray, weight: np.ndarray
+) -> tuple[np.ndarray, _Derivatives, np.ndarray]:
+    """Find the maximum over the first few coefficients, for columns divided by ``scale``.
+
+    Also returns the derivatives there, and the task behind each score.
+    """
+    family: Any = design.family
+    x, scale, task = design.X[..., : len(kept)], scale[kept], np.arange(len(weight))
+    point = np.zeros(len(kept))
+    if isinstance(family, Parametric) and (len(kept) or family.per_row):
+        unit = family.unit(design.observed)
+        derivatives = by_differences(
+            design, x / scale, weight, design.observed / unit if unit != 1 else design.observed
+        )
+        point[:1] = family.intercept(design.observed) / unit
+        point = np.append(point, family.start(design.observed))
+    else:
+        choices = family.as_choices(x, design.available, design.observed, design.picks)
+        task, weight = choices.task, choices.weight * weight[choices.task]
+        if len(kept):
+            derivatives = _exactly(family, choices, scale, weight)
+        else:
+            return point, (-weight @ np.log(choices.available.sum(axis=1)), point, point), task
+    current = derivatives(point)
+    for _ in range(_MAX_STEPS if len(point) else 0):
+        # Far from the maximum, a family's own parameter can bend the likelihood the wrong way.
+        gradient, (curvature, axes) = current[1].sum(axis=0), np.linalg.eigh(current[2])
+        step = axes @ (gradient @ axes / np.maximum(np.abs(curvature), 1e-15 * curvature.max()))
+        if gradient @ step < _DECREMENT:
+            # A flat likelihood along which the steps still change the utilities has no maximum.
+            change = x @ (step[: len(kept)] / scale)
+            first = change[np.arange(len(x)), design.available.argmax(axis=1), None]
+            change = change if family.per_row else change - first
+            if max(np.abs(change[design.available]).max(), *np.abs(step[len(kept) :]), 0) > 0.05:
+                raise _no_maximum(design, np.abs(step) > 1e-3 * np.abs(step).max())
+            is_exact = gradient @ step < _DECREMENT**2
+            return point + step, current if is_exact else derivatives(point + step), task
+        point, current = _backtrack(derivatives, point, step, current[0])
+    if len(point):
+        raise _no_maximum(design, np.abs(np.linalg.eigh(current[2])[1][:, 0]) > 0.1)
+    return point, current, task
+
+
+def _exactly(
+    family: Any, choices: Choices, scale: np.ndarray, weight: np.ndarray
+) -> Callable[[np.ndarray], _Derivatives]:
     x, available, observed = choices[:3]
-    chunks = [
-        (*rivals_of(x[s], available[s], observed[s]), choices.weight[s]) for s in task_chunks(x)
-    ]
+    chunks = [(*rivals_of(x[s], available[s], observed[s]), weight[s]) for s in task_chunks(x)]
     for rivals, _, _ in chunks:
         rivals /= scale[:, None, None]
 
     def derivatives(slopes: np.ndarray) -> _Derivatives:
-        parts = (design.family.derivatives(*chunk, slopes) for chunk in chunks)
+        parts = (family.derivatives(*chunk, slopes) for chunk in chunks)
         values, scores, information = zip(*parts, strict=True)
         return sum(values), np.hstack(scores).T, np.sum(information, axis=0)
 
-    slopes = np.zeros(x.shape[-1])
-    current = derivatives(slopes)
-    for _ in range(_MAX_STEPS):
-        gradient = current[1].sum(axis=0)
-        try:
-            step = linalg.cho_solve(linalg.cho_factor(current[2]), gradient)
-        except linalg.LinAlgError:
-            break
-        if gradient @ step < _DECREMENT:
-            # A flat likelihood along which the steps still change the utilities has no maximum.
-            if max(np.abs(np.tensordot(step, rivals, 1)).max() for rivals, _, _ in chunks) > 0.05:
-                raise _no_maximum(design, np.abs(step) > 1e-3 * np.abs(step).max())
-            return slopes + step, current if gradient @ step < _DECREMENT**2 else derivatives(
-                slopes + step
-            )
-        slopes, current = _backtrack(derivatives, slopes, step, current[0])
-    flattest = np.abs(np.linalg.eigh(current[2])[1][:, 0])
-    raise _no_maximum(design, flattest > 0.1)
+    return derivatives
 
 
 def _backtrack(
@@ -211,7 +259,11 @@ def _backtrack(
 
 
 def _no_maximum(design: Design, involved: np.ndarray) -> ValueError:
-    coefs = [coef for coef, flag in zip(design.coefs, involved, strict=True) if flag]
+    coefs = [coef for coef, flag in zip(design.coefs, involved, strict=False) if flag]
+    if not coefs:
+        return ValueError(
+            f"The likelihood has no maximum in {design.family.ancillary}. Use pc.fit."
+        )
     return ValueError(
         f"Separation in {coefs}: they predict some answers perfectly, as when a level is always "
         "or never chosen, so the likelihood has no maximum. Merge levels, or use pc.fit, whose "
@@ -240,15 +292,8 @@ def _meat(
     return errors, totals.T @ totals
 
 
-def _normal_draws(
-    result: xr.Dataset, covariance: np.ndarray, scale: np.ndarray, draws: int, random_seed: Any
-) -> xr.Dataset:
-    """Draw in mirrored pairs, so that the draws centre on the estimate."""
+def _mirrored_draws(covariance: np.ndarray, draws: int, random_seed: Any) -> np.ndarray:
+    """Draw from a normal in mirrored pairs, so that the draws centre exactly on zero."""
     rng = np.random.default_rng(random_seed)
-    half = rng.multivariate_normal(0 * scale, covariance, (draws + 1) // 2, method="eigh") / scale
-    values = result["estimate"].values + rng.permutation(np.concatenate([half, -half]))[:draws]
-    return xr.Dataset(
-        {"beta_mean": (("chain", "draw", "coef"), values[None])},
-        {"chain": [0], "draw": range(draws), "coef": result["coef"]},
-        {"sampler": "asymptotic normal"},
-    )
+    half = rng.multivariate_normal(0 * covariance[0], covariance, (draws + 1) // 2, method="eigh")
+    return rng.permutation(np.concatenate([half, -half]))[:draws]

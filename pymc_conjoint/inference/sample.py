@@ -14,7 +14,8 @@ import xarray as xr
 from pymc_conjoint.design.graph import utility_tags
 from pymc_conjoint.inference.convergence import Diagnosis, diagnose, monitored_entries, report
 from pymc_conjoint.inference.gibbs.driver import DRAWS, MAX_DRAWS, sample_gibbs
-from pymc_conjoint.inference.gibbs.target import NotApplicable, read_target
+from pymc_conjoint.inference.gibbs.priors import NotApplicable
+from pymc_conjoint.inference.gibbs.target import read_target
 from pymc_conjoint.model.hierarchy import hierarchies
 
 Sampler = Literal["auto", "gibbs", "nutpie", "numpyro", "pymc"]

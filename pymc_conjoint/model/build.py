@@ -5,58 +5,92 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
+from pytensor.tensor import TensorVariable
 
 from pymc_conjoint.design.design import Design
-from pymc_conjoint.model.binary import BinaryResponse
-from pymc_conjoint.model.distributions import ConditionalLogit
+from pymc_conjoint.design.graph import model_data
+from pymc_conjoint.model.ancillary import ancillary
+from pymc_conjoint.model.distributions import ConditionalLogit, NestedLogit
 from pymc_conjoint.model.hierarchy import hierarchy
+from pymc_conjoint.model.ratings import BinaryResponse, Count, Ordinal, Rating
 from pymc_conjoint.model.staged import Allocation, BestWorst, DualResponse, Ranking
-
-_DISTRIBUTIONS: dict[str, Any] = {
-    "choice": ConditionalLogit,
-    "binary": BinaryResponse,
-    "dual_response": DualResponse,
-    "best_worst": BestWorst,
-    "rank": Ranking,
-    "allocation": Allocation,
-}
 
 
 def build_model(
     design: Design, *, priors: Mapping[str, Any] | None = None, correlated: bool = True
 ) -> pm.Model:
-    """Return the ordinary PyMC model of a design: a `hierarchy` and its family's distribution.
+    """Return the ordinary PyMC model of a design: a `hierarchy` and a `likelihood`.
 
     Parameters
     ----------
     design : Design
     priors, correlated
-        As in `hierarchy`.
+        As in `hierarchy` and `ancillary`.
 
     Returns
     -------
     pymc.Model
         Its slopes are named ``beta``, and its likelihood after the response column.
     """
-    task, prefix = design.task_dim, design.prefix
     with pm.Model(coords=design.coords, model=None) as model:
-        utility = design.utility(hierarchy("beta", design, priors=priors, correlated=correlated))
-        name = design.response.replace("/", "_")
-        name = f"{name}_" if name in model.named_vars or name in model.coords else name
-        both, family = (task, design.alternative_dim), design.family
-        dims = both[: design.observed.ndim]
-        options: dict[str, Any] = {"weights": _task_weights(design), "dims": dims}
-        options["observed"] = pm.Data(f"{prefix}observed", design.observed, dims=dims)
-        if family.per_row:
-            options["link"] = family.link
-        else:
-            options["available"] = pm.Data(f"{prefix}available", design.available, dims=both)
-        if family.name in ("rank", "best_worst", "allocation"):
-            options["picks"] = pm.Data(f"{prefix}picks", design.picks, dims=task)
-        if family.form:
-            options["form"] = family.form
-        _DISTRIBUTIONS[family.name](name, utility, **options)
+        beta = hierarchy("beta", design, priors=priors, correlated=correlated)
+        likelihood(design.response.replace("/", "_"), design, beta, priors=priors)
     return model
+
+
+def likelihood(
+    name: str, design: Design, beta: Any, *, priors: Mapping[str, Any] | None = None
+) -> TensorVariable:
+    """Add a design's observed answers, and its family's own parameter, to the model in context.
+
+    Parameters
+    ----------
+    name : str
+        It gets a trailing underscore if the model already uses it.
+    design : Design
+    beta : tensor_like
+        As in `Design.utility`.
+    priors : dict, optional
+        As in `ancillary`.
+
+    Returns
+    -------
+    tensor
+        The observed variable.
+    """
+    model, family = pm.modelcontext(None), design.family
+    both = (design.task_dim, design.alternative_dim)
+
+    def data(attribute: str) -> TensorVariable:
+        value = getattr(design, attribute)
+        return model_data(design.prefix + attribute, value, both[: value.ndim])
+
+    utility, own = design.utility(beta), ancillary(design, priors)
+    first = (f"{name}_" if name in model.named_vars or name in model.coords else name, utility)
+    rest: dict[str, Any] = {"weights": _task_weights(design), "observed": data("observed")}
+    rest["dims"] = both[: design.observed.ndim]
+    if not family.per_row:
+        rest["available"] = data("available")
+    match family.name:
+        case "choice":
+            return (
+                ConditionalLogit(*first, **rest)
+                if own is None
+                else NestedLogit(*first, data("nest"), own, **rest)
+            )
+        case "dual_response":
+            return DualResponse(*first, **rest)
+        case "best_worst":
+            return BestWorst(*first, picks=data("picks"), form=family.form, **rest)
+        case "rank" | "allocation":
+            return (Ranking if family.name == "rank" else Allocation)(
+                *first, picks=data("picks"), **rest
+            )
+        case "binary":
+            return BinaryResponse(*first, family.link, **rest)
+        case "ordinal":
+            return Ordinal(*first, own, family.link, design.spread(beta), design.lowest, **rest)
+    return (Rating if family.name == "normal" else Count)(*first, own, **rest)
 
 
 def _task_weights(design: Design) -> np.ndarray | float:

@@ -1,63 +1,53 @@
-"""The conditional logit as a PyMC distribution."""
+"""The conditional logit and the nested logit as PyMC distributions."""
 
 from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
-from pymc.distributions.dist_math import check_parameters
-from pymc.distributions.distribution import Discrete, SymbolicRandomVariable
-from pymc.distributions.shape_utils import implicit_size_from_params, rv_size_is_none
-from pymc.pytensorf import normalize_rng_param
+from pymc.distributions.distribution import Distribution
 from pytensor.tensor import TensorVariable
-from pytensor.tensor.random.utils import normalize_size_param
 
-from pymc_conjoint.design.graph import fixed_value, utility_tags
+from pymc_conjoint.design.graph import fixed_value
 from pymc_conjoint.families import get_family
+from pymc_conjoint.model.answers import TENSORS, AnswerRV, availability, gumbel_pick, on_offer
 
 
-def on_offer(utility: TensorVariable, available: TensorVariable) -> TensorVariable:
-    """Return the utilities, with -inf for the options that are not on offer."""
-    return pt.where(available, utility, -np.inf)
-
-
-def availability(utility: TensorVariable, available: Any) -> Any:
-    """Check a distribution's utility, and return its availability or the default."""
-    if utility.ndim == 0:
-        raise ValueError("utility needs a last axis with one entry for each option.")
-    if available is None and not all(tag.design.available.all() for tag in utility_tags(utility)):
-        raise ValueError(
-            "This design's tasks are padded or have unavailable options, which would count as "
-            "real ones. Pass available=design.available."
-        )
-    return np.ones(1, dtype=bool) if available is None else available
-
-
-class ConditionalLogitRV(SymbolicRandomVariable):
-    """The random variable behind `ConditionalLogit`."""
-
-    name = get_family("choice").likelihood
+class _ConditionalLogitRV(AnswerRV):
+    family = get_family("choice")
+    title = "ConditionalLogit"
     extended_signature = "[rng],[size],(a),(a),()->[rng],()"
-    _print_name = ("ConditionalLogit", "\\operatorname{ConditionalLogit}")
+    roles: tuple[str, ...] = ("available",)
 
     @classmethod
-    def rv_op(
-        cls, utility: Any, available: Any, weights: Any, *, size: Any = None, rng: Any = None
-    ) -> TensorVariable:
-        """Build the graph that draws one option from each task."""
-        params = [pt.as_tensor(param) for param in (utility, available, weights)]
-        rng, size = normalize_rng_param(rng), normalize_size_param(size)
-        if rv_size_is_none(size):
-            size = implicit_size_from_params(*params, ndims_params=cls.ndims_params)
-        offered = on_offer(*params[:2])
-        # PyTensor's categorical draws from the wrong distribution under JAX.
-        next_rng, noise = pt.random.gumbel(
-            0.0, 1.0, size=(*size, offered.shape[-1]), rng=rng, return_next_rng=True
-        )
-        draws = pt.argmax(offered + noise, axis=-1)
-        return cls(inputs=[rng, size, *params], outputs=[next_rng, draws])(rng, size, *params)
+    def draw(cls, rng: Any, size: Any, *params: Any) -> tuple[Any, Any]:
+        return gumbel_pick(rng, size, on_offer(*params))
+
+    def likeliest(self, *params: Any) -> Any:
+        return pt.argmax(on_offer(*params[:2]), axis=-1)
+
+    def density(self, value: Any, *params: Any) -> tuple[Any, Any]:
+        utility, available = params[:2]
+        # A comparison, unlike an index, broadcasts and is safe for any value.
+        chosen = pt.eq(pt.arange(utility.shape[-1]), value[..., None]) & pt.neq(available, 0)
+        logp = pt.where(chosen, utility, 0).sum(axis=-1)
+        return logp - pt.logsumexp(on_offer(utility, available), axis=-1), chosen.any(axis=-1)
 
 
-class ConditionalLogit(Discrete):
+class _NestedLogitRV(_ConditionalLogitRV):
+    family = get_family("choice", form="nested")
+    title = "NestedLogit"
+    extended_signature = "[rng],[size],(a),(a),(a),(),()->[rng],()"
+    roles = ("available", "nest", "ancillary")
+
+    @classmethod
+    def draw(cls, rng: Any, size: Any, *params: Any) -> tuple[Any, Any]:
+        return gumbel_pick(rng, size, cls.family.equivalent(TENSORS, *params))
+
+    def density(self, value: Any, *params: Any) -> tuple[Any, Any]:
+        return super().density(value, self.family.equivalent(TENSORS, *params), params[1])
+
+
+class ConditionalLogit(Distribution):
     r"""The choice of one option from those on offer.
 
     .. math::
@@ -84,8 +74,7 @@ class ConditionalLogit(Discrete):
     ...     ConditionalLogit("choice", X @ beta, observed=chosen)
     """
 
-    rv_type = ConditionalLogitRV
-    rv_op = ConditionalLogitRV.rv_op
+    rv_op = _ConditionalLogitRV.rv_op
 
     def __new__(cls, name: str, *args: Any, observed: Any = None, **kwargs: Any) -> TensorVariable:
         """Check fixed data first: JAX skips parameter checks, and the others only say -inf."""
@@ -102,22 +91,38 @@ class ConditionalLogit(Discrete):
         utility = pt.as_tensor(utility)
         return super().dist([utility, availability(utility, available), weights], **kwargs)
 
-    def support_point(rv: Any, size: Any, utility: Any, available: Any, weights: Any) -> Any:
-        """Return the most likely option."""
-        best = pt.argmax(on_offer(utility, available), axis=-1)
-        return best if rv_size_is_none(size) else pt.full(size, best)
 
-    def logp(value: Any, utility: Any, available: Any, weights: Any) -> Any:
-        """Return the log-probability of each choice."""
-        offered = on_offer(utility, available)
-        # A comparison, unlike an index, broadcasts and is safe for any value.
-        chosen = pt.eq(pt.arange(offered.shape[-1]), value[..., None]) & pt.neq(available, 0)
-        logp = pt.where(chosen, utility, 0).sum(axis=-1) - pt.logsumexp(offered, axis=-1)
-        return check_parameters(
-            pt.where(chosen.any(axis=-1), weights * logp, -np.inf),
-            pt.any(available, axis=-1),
-            weights >= 0,
-            msg="an option is available in every task, weights >= 0",
+class NestedLogit(Distribution):
+    """The choice of one option, where those in a nest are closer substitutes.
+
+    Utilities are divided by ``scale`` within nests. At 1 this is `ConditionalLogit`.
+
+    Parameters
+    ----------
+    name : str
+    utility, available, weights
+        As in `ConditionalLogit`.
+    nest : tensor_like of int, (..., alternative)
+    scale : tensor_like
+        One positive number, shared by all nests.
+    """
+
+    rv_op = _NestedLogitRV.rv_op
+
+    @classmethod
+    def dist(
+        cls,
+        utility: Any,
+        nest: Any,
+        scale: Any,
+        available: Any = None,
+        weights: Any = 1.0,
+        **kwargs: Any,
+    ) -> TensorVariable:
+        """Return the distribution as a tensor that belongs to no model."""
+        utility = pt.as_tensor(utility)
+        return super().dist(
+            [utility, availability(utility, available), nest, scale, weights], **kwargs
         )
 
 

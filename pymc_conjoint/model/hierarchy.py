@@ -12,7 +12,14 @@ from pytensor.tensor import TensorVariable
 
 from pymc_conjoint.design.design import Design
 from pymc_conjoint.model.correlation import Bartlett
-from pymc_conjoint.model.priors import ETA, Piece, check_priors, mean_prior, population_parameter
+from pymc_conjoint.model.priors import (
+    ETA,
+    Piece,
+    add_simplex,
+    check_priors,
+    mean_prior,
+    population_parameter,
+)
 
 
 @dataclass(frozen=True)
@@ -27,6 +34,8 @@ class Layout:
     covariates: list[tuple[str, str]]
     coef_scale: np.ndarray
     coef_reach: np.ndarray
+    centre: np.ndarray
+    pinned: np.ndarray
     covariate_scale: np.ndarray
     blocks: np.ndarray
     shifts: np.ndarray
@@ -35,11 +44,14 @@ class Layout:
     @classmethod
     def of(cls, design: Design) -> Self:
         """Read the layout from a design."""
-        coding = design.structure.coding
+        coding, family = design.structure.coding, design.family
+        is_intercept = np.array([not column.parts for column in coding.coefs])
         return cls(
             coefs=[(column.label, column.term) for column in coding.coefs],
             covariates=[(column.label, column.term) for column in coding.covariates],
-            coef_scale=np.array([column.scale for column in coding.coefs]),
+            coef_scale=np.array([c.scale for c in coding.coefs]) / family.unit(design.observed),
+            centre=is_intercept * family.intercept(design.observed),
+            pinned=np.array([column.pinned for column in coding.coefs], dtype=bool),
             coef_reach=np.array([column.reach for column in coding.coefs]),
             covariate_scale=np.array([column.scale for column in coding.covariates]),
             blocks=design.structure.blocks,
@@ -70,6 +82,8 @@ class Hierarchy:
         For the first three of those, the variables that carry their priors.
     auxiliary : list of tensor
         The offsets, then the free variables of the correlations.
+    simplexes : list of tensor
+        One for each monotonic coefficient.
     z : tensor or None
         The covariates, as data of the model.
     """
@@ -81,6 +95,7 @@ class Hierarchy:
     population: dict[str, str] = field(default_factory=dict)
     pieces: dict[str, list[Piece]] = field(default_factory=dict)
     auxiliary: list[TensorVariable] = field(default_factory=list)
+    simplexes: list[TensorVariable] = field(default_factory=list)
     z: TensorVariable | None = None
 
     @property
@@ -151,7 +166,8 @@ def hierarchy(
         Replaces the priors of ``"mean"`` and ``"gamma"`` (Normal(0, 3)), ``"sd"``
         (HalfNormal(2)) or the LKJ shape ``"eta"`` (2). Give a distribution such as
         ``pm.Normal.dist(0, 1)``, or a dict of them by coefficient or term, in the user's units.
-        ``"intercept"`` replaces the prior of an intercept's mean alone.
+        ``"intercept"`` replaces the prior of an intercept's mean alone, and ``"simplex"`` the
+        Dirichlet concentration (2) of monotonic terms.
     dims : (str, str)
         The model's dims for respondents and coefficients.
     Z : array_like or DataFrame, (respondent, covariate), optional
@@ -182,11 +198,25 @@ def hierarchy(
         layout = replace(layout, blocks=independent)
     priors = priors or {}
     has = {"mean": True, "gamma": layout.shifts.any(), "sd": layout.random.size}
+    monotonic = design.structure.coding.monotonic if design else {}
+    has["simplex"] = bool(monotonic)
     check_priors(priors, [key for key, present in has.items() if present])
     record = Hierarchy(
         layout, design, list(model.coords.get(dims[0], ())), float(priors.get("eta", ETA))
     )
     slopes = _Builder(model, name, dims, record, priors).slopes(correlated)
+    simplex = priors.get("simplex")
+    known = [label for index in monotonic for label in layout.coefs[index]]
+    if isinstance(simplex, Mapping) and not simplex.keys() <= set(known):
+        raise ValueError(f"priors['simplex'] names {list(simplex)}; the model has {known}.")
+    for number, (index, levels) in enumerate(monotonic.items()):
+        label = f"{name}_simplex{number + 1 if number else ''}"
+        dim = _add_dim(
+            model, name, f"{label}_step", [f"{layout.coefs[index][0]}: {v}" for v in levels[1:]]
+        )
+        record.simplexes.append(
+            add_simplex(label, simplex, layout.coefs[index], dim, len(levels) - 1)
+        )
     slopes.tag.conjoint_hierarchy = record
     return slopes
 
@@ -222,7 +252,11 @@ class _Builder:
     def slopes(self, correlated: bool) -> TensorVariable:
         layout = self.layout
         centre = self._parameter(
-            "mean", self.dims[1:], layout.coef_scale / layout.coef_reach, layout.coefs
+            "mean",
+            self.dims[1:],
+            layout.coef_scale / layout.coef_reach,
+            layout.coefs,
+            ~layout.pinned,
         )
         if layout.shifts.any():
             centre = centre + self._shift()
@@ -244,6 +278,7 @@ class _Builder:
             scale=scale,
             names=names,
             free=free,
+            centre=self.layout.centre if key == "mean" else None,
         )
         self.record.population[key] = variable.name
         return variable
@@ -306,6 +341,8 @@ def _plain_layout(
         covariates=[(label, label) for label in labels],
         coef_scale=np.ones(len(coefs)),
         coef_reach=np.ones(len(coefs)),
+        centre=np.zeros(len(coefs)),
+        pinned=np.zeros(len(coefs), dtype=bool),
         covariate_scale=np.ones(len(labels)),
         blocks=np.array([0 if coef in random else -1 for coef in coefs]),
         shifts=np.array(shifted, dtype=bool).reshape(len(labels), len(coefs)),

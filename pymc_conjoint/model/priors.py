@@ -18,7 +18,11 @@ from pymc_conjoint.design.coding import INTERCEPT
 MEAN_SCALE = 3.0
 SD_SCALE = 2.0
 ETA = 2.0
-_KEYS = ("mean", "gamma", "sd", "eta", "intercept")
+SIMPLEX = 2.0
+_KEYS = (
+    *("mean", "gamma", "sd", "eta", "intercept", "simplex"),
+    *("cutpoints", "sigma", "shape", "nest_scale"),
+)
 
 
 @dataclass(frozen=True)
@@ -109,6 +113,7 @@ def population_parameter(
     scale: np.ndarray,
     names: Sequence[Sequence[Any]],
     free: np.ndarray | None = None,
+    centre: np.ndarray | None = None,
 ) -> tuple[TensorVariable, list[Piece]]:
     """Add a parameter to the model in context, with the user's prior or the default.
 
@@ -126,6 +131,8 @@ def population_parameter(
         For each flat entry, the names that select it in a dict, the most specific first.
     free : ndarray of bool, optional
         The entries that are not fixed at zero.
+    centre : ndarray, optional
+        The centre of the default normal prior, if it is not zero.
 
     Returns
     -------
@@ -134,13 +141,21 @@ def population_parameter(
     """
     positions = np.arange(scale.size) if free is None else np.flatnonzero(free)
     groups = _group_entries(key, prior, names, positions)
+    centre = 0 * scale if centre is None else centre
     if len(groups) == 1 and len(positions) == scale.size:
-        variable = _register(name, key, groups[0][0], scale, dims)
+        variable = _register(name, key, groups[0][0], centre, scale, dims)
         return variable, [Piece(variable, scale.shape, positions)]
     pieces = []
     parameter = pt.zeros(scale.size)
     for number, (chosen, entries) in enumerate(groups):
-        variable = _register(f"{name}_part{number}", key, chosen, scale.ravel()[entries], None)
+        variable = _register(
+            f"{name}_part{number}",
+            key,
+            chosen,
+            centre.ravel()[entries],
+            scale.ravel()[entries],
+            None,
+        )
         pieces.append(Piece(variable, entries.shape, entries))
         parameter = parameter[entries].set(variable)
     return pm.Deterministic(name, parameter.reshape(scale.shape), dims=dims), pieces
@@ -161,8 +176,31 @@ def _group_entries(
     return [(prior.get(match), np.array(entries)) for match, entries in groups.items()]
 
 
+def is_bounded(variable: TensorVariable) -> bool:
+    """Tell whether a distribution's support is less than the whole line."""
+    return _default_transform(variable.owner.op, variable) is not None
+
+
+def add_simplex(name: str, prior: Any, names: Sequence[str], dim: str, size: int) -> TensorVariable:
+    """Add a monotonic coefficient's simplex; ``prior`` is a concentration or a distribution."""
+    if isinstance(prior, Mapping):
+        prior = next((prior[key] for key in names if key in prior), None)
+    if not hasattr(prior, "owner"):
+        alpha = np.asarray(SIMPLEX if prior is None else prior, dtype=float)
+        if alpha.size not in (1, size) or not (alpha > 0).all():
+            raise ValueError(f"priors['simplex'] needs one positive number, or {size} of them.")
+        prior = pm.Dirichlet.dist(alpha * np.ones(size))
+    model = pm.modelcontext(None)
+    return model.register_rv(resized("simplex", prior, (size,), model), name, dims=dim)
+
+
 def _register(
-    name: str, key: str, prior: Any, scale: np.ndarray, dims: tuple[str, ...] | None
+    name: str,
+    key: str,
+    prior: Any,
+    centre: np.ndarray,
+    scale: np.ndarray,
+    dims: tuple[str, ...] | None,
 ) -> TensorVariable:
     if hasattr(prior, "create_variable"):
         created = pt.as_tensor(
@@ -175,9 +213,9 @@ def _register(
         return pm.Deterministic(name, created, dims=dims)
     if prior is None:
         sigma = (SD_SCALE if key == "sd" else MEAN_SCALE) / scale
-        prior = pm.HalfNormal.dist(sigma) if key == "sd" else pm.Normal.dist(0.0, sigma)
+        prior = pm.HalfNormal.dist(sigma) if key == "sd" else pm.Normal.dist(centre, sigma)
     model = pm.modelcontext(None)
-    variable = _resized(key, prior, scale.shape, model)
+    variable = resized(key, prior, scale.shape, model)
     transform = _default_transform(variable.owner.op, variable)
     if key == "sd" and transform is None:
         raise ValueError("priors['sd'] must be positive, such as pm.HalfNormal.dist(1).")
@@ -188,7 +226,8 @@ def _register(
     return model.register_rv(variable, name, dims=dims, default_transform=transform)
 
 
-def _resized(key: str, prior: Any, shape: tuple[int, ...], model: pm.Model) -> TensorVariable:
+def resized(key: str, prior: Any, shape: tuple[int, ...], model: pm.Model) -> TensorVariable:
+    """Check a user's prior, and return a copy of it with the given shape."""
     op = getattr(getattr(prior, "owner", None), "op", None)
     if op is None or not hasattr(op, "ndim_supp") or prior in model.basic_RVs:
         raise TypeError(

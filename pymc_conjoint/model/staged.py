@@ -4,27 +4,12 @@ from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
-from pymc.distributions.dist_math import check_parameters
-from pymc.distributions.distribution import (
-    Distribution,
-    SymbolicRandomVariable,
-    _support_point,
-)
-from pymc.distributions.shape_utils import implicit_size_from_params, rv_size_is_none
-from pymc.logprob.abstract import _logprob
-from pymc.pytensorf import normalize_rng_param
+from pymc.distributions.distribution import Distribution
 from pytensor import config
 from pytensor.tensor import TensorVariable
-from pytensor.tensor.random.utils import normalize_size_param
 
 from pymc_conjoint.families import get_family
-from pymc_conjoint.model.distributions import availability, on_offer
-
-
-class _Tensors:
-    """The NumPy functions that `Staged.stages` uses, for tensors."""
-
-    arange, equal, ones_like, stack = map(staticmethod, (pt.arange, pt.eq, pt.ones_like, pt.stack))
+from pymc_conjoint.model.answers import TENSORS, AnswerRV, Chosen, availability, on_offer
 
 
 def _top(score: TensorVariable) -> TensorVariable:
@@ -36,25 +21,16 @@ def _is_last(utility: TensorVariable) -> TensorVariable:
     return pt.eq(pt.arange(utility.shape[-1]), utility.shape[-1] - 1)
 
 
-class StagedRV(SymbolicRandomVariable):
-    """An answer with a number for each option, given utility, availability, picks and weights."""
+class StagedRV(AnswerRV):
+    """An answer with a number for each option."""
 
     extended_signature = "[rng],[size],(a),(a),(),()->[rng],(a)"
-    family: Any
+    roles = ("available", "picks")
 
     @classmethod
-    def rv_op(cls, *params: Any, size: Any = None, rng: Any = None) -> TensorVariable:
-        """Build the graph that draws an answer to each task."""
-        inputs = [pt.as_tensor(param) for param in params]
-        rng, size = normalize_rng_param(rng), normalize_size_param(size)
-        if rv_size_is_none(size):
-            size = implicit_size_from_params(*inputs, ndims_params=cls.ndims_params)
-        next_rng, draws = cls.draw(rng, size, *inputs[:3])
-        return cls(inputs=[rng, size, *inputs], outputs=[next_rng, draws])(rng, size, *inputs)
-
-    @classmethod
-    def draw(cls, rng: Any, size: Any, utility: Any, available: Any, picks: Any) -> tuple[Any, Any]:
+    def draw(cls, rng: Any, size: Any, *params: Any) -> tuple[Any, Any]:
         """Add Gumbel noise to the utilities, and to their negatives, and answer by those."""
+        utility, available, picks = params
         next_rng, noise = pt.random.gumbel(
             0.0, 1.0, size=(2, *size, utility.shape[-1]), rng=rng, return_next_rng=True
         )
@@ -74,57 +50,29 @@ class StagedRV(SymbolicRandomVariable):
         """Flag the answers that have the family's form."""
         raise NotImplementedError
 
+    def likeliest(self, *params: Any) -> Any:
+        """Answer by the utilities themselves."""
+        utility, available, picks = params
+        # Breaking ties by position keeps the answer valid.
+        utility = utility - 1e-9 * pt.arange(utility.shape[-1])
+        return self.answer(on_offer(utility, available), on_offer(-utility, available), picks)
 
-@_support_point.register(StagedRV)
-def _likeliest(
-    op: StagedRV,
-    rv: Any,
-    rng: Any,
-    size: Any,
-    utility: Any,
-    available: Any,
-    picks: Any,
-    weights: Any,
-) -> Any:
-    # Breaking ties by position keeps the answer valid.
-    utility = utility - 1e-9 * pt.arange(utility.shape[-1])
-    answer = op.answer(on_offer(utility, available), on_offer(-utility, available), picks)
-    return pt.full(rv.shape, answer, dtype=rv.dtype)
-
-
-@_logprob.register(StagedRV)
-def _logp(
-    op: StagedRV,
-    values: Any,
-    rng: Any,
-    size: Any,
-    utility: Any,
-    available: Any,
-    picks: Any,
-    weights: Any,
-    **kwargs: Any,
-) -> Any:
-    (value,) = values
-    available = pt.neq(available, 0)
-    sign, offered, picked = op.family.stages(_Tensors, value, available, picks)
-    # A stage that picks nothing may have no options left; giving it all keeps the gradient finite.
-    offered = offered | (available[..., None, :] & pt.eq(picked.sum(axis=-1, keepdims=True), 0))
-    scores = (
-        pt.as_tensor(sign).astype(utility.dtype)[:, None]
-        * pt.where(available, utility, 0)[..., None, :]
-    )
-    logp = (
-        picked * (scores - pt.logsumexp(on_offer(scores, offered), axis=-1, keepdims=True))
-    ).sum(axis=(-2, -1))
-    valid = op.is_valid(value, picks) & pt.all(available | pt.eq(value, 0), axis=-1)
-    return check_parameters(
-        pt.where(valid, weights * logp, -np.inf), weights >= 0, msg="weights >= 0"
-    )
+    def density(self, value: Any, *params: Any) -> tuple[Any, Any]:
+        """Sum the log-probabilities of the choices that an answer stands for."""
+        utility, available, picks = params[0], pt.neq(params[1], 0), params[2]
+        sign, offered, picked = self.family.stages(TENSORS, value, available, picks)
+        # A stage that picks nothing may have no options left; all of them keep its gradient finite.
+        offered = offered | (available[..., None, :] & pt.eq(picked.sum(axis=-1, keepdims=True), 0))
+        sign = pt.as_tensor(sign).astype(utility.dtype)
+        scores = sign[:, None] * pt.where(available, utility, 0)[..., None, :]
+        logp = scores - pt.logsumexp(on_offer(scores, offered), axis=-1, keepdims=True)
+        valid = self.is_valid(value, picks) & pt.all(available | pt.eq(value, 0), axis=-1)
+        return (picked * logp).sum(axis=(-2, -1)), valid
 
 
 class _RankingRV(StagedRV):
     family = get_family("rank")
-    name, _print_name = family.likelihood, ("Ranking", "\\operatorname{Ranking}")
+    title = "Ranking"
 
     @staticmethod
     def answer(liking: Any, dislike: Any, picks: Any) -> Any:
@@ -140,7 +88,7 @@ class _RankingRV(StagedRV):
 
 class _SequentialRV(StagedRV):
     family = get_family("best_worst", form="sequential")
-    name, _print_name = family.likelihood, ("BestWorst", "\\operatorname{BestWorst}")
+    title = "BestWorst"
 
     @staticmethod
     def answer(liking: Any, dislike: Any, picks: Any) -> Any:
@@ -155,12 +103,11 @@ class _SequentialRV(StagedRV):
 
 class _WholeRV(_SequentialRV):
     family = get_family("best_worst", form="whole")
-    name = family.likelihood
 
 
 class _DualResponseRV(StagedRV):
     family = get_family("dual_response")
-    name, _print_name = family.likelihood, ("DualResponse", "\\operatorname{DualResponse}")
+    title = "DualResponse"
 
     @staticmethod
     def answer(liking: Any, dislike: Any, picks: Any) -> Any:
@@ -173,10 +120,11 @@ class _DualResponseRV(StagedRV):
 
 class _AllocationRV(StagedRV):
     family = get_family("allocation")
-    name, _print_name = family.likelihood, ("Allocation", "\\operatorname{Allocation}")
+    title = "Allocation"
 
     @classmethod
-    def draw(cls, rng: Any, size: Any, utility: Any, available: Any, picks: Any) -> tuple[Any, Any]:
+    def draw(cls, rng: Any, size: Any, *params: Any) -> tuple[Any, Any]:
+        utility, available, picks = params
         chance = pt.special.softmax(on_offer(utility, available), axis=-1)
         next_rng, counts = pt.random.multinomial(
             picks, chance, size=size, rng=rng, return_next_rng=True
@@ -229,7 +177,7 @@ class Ranking(Distribution):
         return super().dist(params, **kwargs)
 
 
-class BestWorst(Distribution):
+class BestWorst(Chosen):
     """The best option (1) and the worst (-1); the value is 0 for the others.
 
     Parameters
@@ -244,8 +192,6 @@ class BestWorst(Distribution):
         is a pseudo-likelihood, and its random draws are sequential too.
     """
 
-    rv_op = _SequentialRV.rv_op
-
     @classmethod
     def dist(
         cls,
@@ -257,12 +203,8 @@ class BestWorst(Distribution):
         **kwargs: Any,
     ) -> TensorVariable:
         """Return the distribution as a tensor that belongs to no model."""
-        kind = _WholeSet if get_family("best_worst", form=form).form == "whole" else cls
-        return super(BestWorst, kind).dist(_params(utility, available, picks, weights), **kwargs)
-
-
-class _WholeSet(BestWorst):
-    rv_op = _WholeRV.rv_op
+        kind = _WholeRV if get_family("best_worst", form=form).form == "whole" else _SequentialRV
+        return cls.of_kind(kind, _params(utility, available, picks, weights), kwargs)
 
 
 class DualResponse(Distribution):

@@ -81,11 +81,11 @@ def _from_table(x: pd.DataFrame, prob: float) -> Marks:
 
 
 def _from_draws(draws: xr.DataArray, prob: float, kind: str, point: str) -> Marks:
-    estimand = draws.encoding.get("estimand")
+    estimand, percent = draws.encoding.get("estimand"), bool(draws.encoding.get("percent"))
     dims = [str(dim) for dim in draws.dims if dim not in SAMPLE_DIMS]
     if not dims:
         draws, dims = draws.expand_dims(row=[str(draws.name or "")]), ["row"]
-    down = next((dim for dim in dims if dim in ("level", "product")), dims[-1])
+    down = next((dim for dim in dims if dim in ("category", "level", "product")), dims[-1])
     by = [dim for dim in dims if dim != down]
     draws = draws.transpose(*by, down, *SAMPLE_DIMS)
     numbers = summary(draws, ci_prob=prob, ci_kind=kind)
@@ -98,4 +98,4 @@ def _from_draws(draws: xr.DataArray, prob: float, kind: str, point: str) -> Mark
     else:
         table["point"] = numbers[point].to_numpy()
     table[["low", "high"]] = numbers.iloc[:, 3:5].to_numpy()
-    return Marks(table, by, estimand, estimand not in (None, "maxdiff_score"), prob)
+    return Marks(table, by, estimand, percent, prob)

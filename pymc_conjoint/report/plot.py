@@ -20,7 +20,7 @@ type Plottable = xr.DataArray | xr.DataTree | pd.DataFrame
 # For each estimand: its axis label, its unit if it is a probability, and whether to mark zero.
 _AXES = {
     "share": ("Share of preference", "%", False),
-    "probability": ("Probability of choice", "%", False),
+    "prediction": ("Prediction", "%", False),
     "marginal_mean": ("Marginal mean", "%", False),
     "preference_share": ("People who prefer it to the reference level", "%", False),
     "maxdiff_score": ("MaxDiff score", "", False),
@@ -75,7 +75,9 @@ def plot(
     given: Any = x if is_overlay else {"": x}
     sources = read_marks(given, var_names, ci_prob, ci_kind, point_estimate)
     first, names = _common(sources), _Names(labels or {})
-    kind = kind or ("bar" if first.estimand == "share" else "forest")
+    kind = kind or (
+        "bar" if first.estimand in ("share", "prediction") and first.percent else "forest"
+    )
     if kind not in ("forest", "bar", "density"):
         raise ValueError(f"kind must be 'forest', 'bar' or 'density', not {kind!r}.")
     table = _arrange(sources, names, is_overlay if panels is None else panels)

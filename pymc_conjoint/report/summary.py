@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from pymc_conjoint.design.study import GROUP, Study
+from pymc_conjoint.design.study import GROUP, Sources, Study
 from pymc_conjoint.inference.convergence import diagnose
 from pymc_conjoint.inference.ols.table import normal_table
 
@@ -116,8 +116,9 @@ def _parameters(idata: xr.DataTree, var_names: Sequence[str] | None) -> xr.DataA
     idata = idata.root
     posterior = idata["posterior"].to_dataset()
     if var_names is None:
-        population = Study.from_fit(idata)[1].population if GROUP in idata.children else {}
-        var_names = [name for key, name in population.items() if key != "corr"]
+        found = Study.from_fit(idata)[1] if GROUP in idata.children else Sources(None)
+        var_names = [name for key, name in found.population.items() if key != "corr"]
+        var_names += [*filter(None, [found.ancillary]), *found.simplexes]
     if not var_names or not set(var_names) <= set(posterior):
         raise ValueError(f"Give var_names=, from {list(posterior)}.")
     parts = []
@@ -130,7 +131,7 @@ def _parameters(idata: xr.DataTree, var_names: Sequence[str] | None) -> xr.DataA
             "attribute": ("parameter", [name] * len(value)),
             "value": ("parameter", value),
         }
-        values = variable.values.reshape(*variable.shape[:2], -1)
+        values = variable.values.reshape(*variable.shape[:2], len(value))
         part = xr.DataArray(values, coords, [*SAMPLE_DIMS, "parameter"])
         # Covariate effects that the formula leaves out are stored as zeros.
         parts.append(part[..., values.any(axis=(0, 1))])

@@ -8,6 +8,7 @@ from scipy.special import ndtr
 
 import pymc_conjoint as pc
 from pymc_conjoint.families import get_family, lanes
+from pymc_conjoint.families.base import Choices
 from pymc_conjoint.families.kernel import pack_panel
 from pymc_conjoint.families.normal import normal_cdf
 from pymc_conjoint.inference.gibbs.records import Fit
@@ -42,7 +43,7 @@ def test_kernel_equals_the_distribution_on_ragged_panels(reference, seed, spread
     tasks = (x, available, observed, person, rng.random(len(x)))
     slopes = (spread * rng.normal(size=(people, coefs))).astype(np.float32)
 
-    panel, lane = pack_panel(*tasks)
+    panel, lane = pack_panel(Choices(*tasks), person)
     width = (len(panel.block_rows) - 1) * lanes.WIDTH
     fit = Fit(np.zeros((coefs, width), "f"), np.zeros(width), np.zeros((coefs, width), "f"))
     fit.slopes[:, lane] = slopes.T
@@ -61,7 +62,7 @@ def test_kernel_equals_the_binary_distribution(link):
     x, observed = rng.normal(size=(70, 1, 1)), rng.integers(0, 2, 70)
     person, slopes = np.arange(70) % 32, np.geomspace(0.01, 300, 32, dtype="f")
     choices = get_family("binary").as_choices(x, np.ones((70, 1), dtype=bool), observed, None)
-    panel, lane = pack_panel(*choices[:3], person, np.ones(70), link == "probit")
+    panel, lane = pack_panel(choices, person, get_family("binary", link).kind)
     fit = Fit(np.zeros((1, 32), "f"), np.zeros(32), np.zeros((1, 32), "f"))
     fit.slopes[0, lane] = slopes
     evaluate(panel, fit)
@@ -78,6 +79,7 @@ def test_kernel_equals_the_binary_distribution(link):
         (lanes.exp, np.exp, np.linspace(-60, 60, 4096, dtype="f"), 3e-7),
         (lanes.exp, np.exp, np.linspace(-700, 700, 4096), 1e-15),
         (normal_cdf, ndtr, np.linspace(-30, 10, 4096), 1e-11),
+        (lanes.log, np.log, np.geomspace(1e-200, 1e200, 4096), 1e-15),
         (lanes.log, np.log, np.geomspace(1, 1e6, 4096, dtype="f"), 3e-7),
     ],
 )

@@ -5,7 +5,8 @@ import pytest
 import xarray as xr
 
 import pymc_conjoint as pc
-from pymc_conjoint.inference.gibbs.target import NotApplicable, read_target
+from pymc_conjoint.inference.gibbs.priors import NotApplicable
+from pymc_conjoint.inference.gibbs.target import read_target
 from tests.samples import BRIEF, PRODUCTS, QUIET, RANDOM, standardised_differences
 
 

@@ -22,7 +22,7 @@ class Chain:
         posterior = self.posterior = target.posterior
         self.rng, self._spread = rng, target.spread
         (rows, lanes), slopes = posterior.z.shape, len(posterior.sd_prior)
-        coefs, entries = posterior.panel.x.shape[1], len(posterior.free)
+        coefs, entries = len(target.start), len(posterior.free)
         current, trial = (
             Fit(
                 aligned_zeros((coefs, lanes), np.float32),
@@ -42,6 +42,7 @@ class Chain:
             person_steps=np.full(lanes, 0.4),
             target_accept=target_accept,
         )
+        self.state.means[0] = target.start
         self._hessian = np.zeros((coefs, coefs))
 
     def start(self, means: np.ndarray, sd: np.ndarray) -> None:
@@ -62,7 +63,7 @@ class Chain:
         state.means[entries] += 3 * self.rng.standard_normal(len(scale)) @ self.tuning.mean_root
         spread = np.minimum(posterior.sd_prior[:, SCALE], 0.7)
         state.sd[:] = spread * np.exp(0.5 * self.rng.standard_normal(len(spread)))
-        np.copyto(state.means, means, where=~np.isnan(means))
+        np.copyto(state.means[:, : means.shape[1]], means, where=~np.isnan(means))
         np.copyto(state.sd, sd, where=~np.isnan(sd))
         state.offsets[:, : posterior.people] = self.rng.standard_normal(
             (len(spread), posterior.people)

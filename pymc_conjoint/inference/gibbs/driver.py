@@ -15,10 +15,17 @@ from pymc.util import get_random_generator
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 from threadpoolctl import ThreadpoolController
 
-from pymc_conjoint.inference.convergence import Diagnosis, diagnose, failing, free_entries
+from pymc_conjoint.inference.convergence import (
+    Diagnosis,
+    diagnose,
+    failing,
+    free_entries,
+    scalar_entries,
+)
 from pymc_conjoint.inference.gibbs.chain import SWEEPS_PER_DRAW, Chain
 from pymc_conjoint.inference.gibbs.records import Draws
 from pymc_conjoint.inference.gibbs.results import (
+    extra_draws,
     model_draws,
     population_draws,
     starting_values,
@@ -158,6 +165,8 @@ def _extend_until_converged(run: _Run, target: Target, max_draws: int) -> Diagno
     while True:
         parameters = population_draws(target, run.collect())
         entries = free_entries(target.hierarchy, parameters)
+        for name, values in extra_draws(target, run.collect()).items():
+            entries |= scalar_entries(name, values)
         room = max_draws // run.thin - run.kept
         # Checking everything is slow, and pointless while the worst entries still fail.
         if room < 2 or not suspects or not failing(diagnose({n: entries[n] for n in suspects})):

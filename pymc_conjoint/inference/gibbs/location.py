@@ -17,9 +17,9 @@ from pymc_conjoint.inference.gibbs.algebra import (
     row_dot,
     whitener,
 )
-from pymc_conjoint.inference.gibbs.densities import SCALE, prior_density
+from pymc_conjoint.inference.gibbs.densities import SCALE, extras_density, prior_density
 from pymc_conjoint.inference.gibbs.hmc import hmc_step, keep_trial
-from pymc_conjoint.inference.gibbs.records import LOCATION, Posterior, State, Tuning
+from pymc_conjoint.inference.gibbs.records import Posterior, State, Tuning
 
 
 @inner
@@ -76,7 +76,10 @@ def location_density(
         value, slope = prior_density(posterior.sd_prior, k, point[0, count + k])
         pull = row_dot(deviations, k, fit.gradient, k, lanes)
         logp, gradient[0, count + k] = logp + value, slope + pull
-    return logp, gradient
+    first = count - len(posterior.extra_prior)
+    return logp + extras_density(
+        posterior.extra_prior, point[0, first:], gradient[0, first:]
+    ), gradient
 
 
 @inner
@@ -111,14 +114,14 @@ _location_step = hmc_step(_location_target, length=2.8)
 
 @inner
 def move_location(
-    posterior: Posterior, state: State, tuning: Tuning, rng: np.random.Generator
+    posterior: Posterior, state: State, tuning: Tuning, step: float, rng: np.random.Generator
 ) -> float:
     """Move the means, covariate effects and scales together; return the log acceptance ratio."""
     start, deviations = _pack(posterior, state), apply(state.cholesky, state.offsets)
     mass = cross(deviations, deviations) * tuning.hessian
     sd_root = whitener(mass, posterior.sd_prior[:, SCALE] ** -2.0)
     context = (posterior, state, start, deviations, tuning.mean_root, sd_root)
-    position, accepted, ratio = _location_step(context, start.shape, tuning.steps[LOCATION], rng)
+    position, accepted, ratio = _location_step(context, start.shape, step, rng)
     if accepted:
         _adopt(start + _colour(position, tuning.mean_root, sd_root), posterior, state)
     return ratio

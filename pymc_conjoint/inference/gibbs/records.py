@@ -31,6 +31,8 @@ class Posterior(NamedTuple):
         The row and column of each entry of ``means`` that is a parameter.
     mean_prior, sd_prior : ndarray, (entry, 4) and (slope, 4)
         Rows for `densities.prior_density`.
+    extra_prior : ndarray, (extra, 5)
+        The priors of the last entries, which are `extras.Extras`.
     together : ndarray, (slope, slope)
         1 where two slopes are in the same correlated block, else 0.
     frame : ndarray, (slope, slope + extra)
@@ -45,6 +47,7 @@ class Posterior(NamedTuple):
     free: np.ndarray
     mean_prior: np.ndarray
     sd_prior: np.ndarray
+    extra_prior: np.ndarray
     together: np.ndarray
     frame: np.ndarray
     eta: float

@@ -13,8 +13,9 @@ from pymc.backends.arviz import (
     find_observations,
 )
 
+from pymc_conjoint.inference.gibbs.priors import NotApplicable
 from pymc_conjoint.inference.gibbs.records import Draws
-from pymc_conjoint.inference.gibbs.target import NotApplicable, Target
+from pymc_conjoint.inference.gibbs.target import Target
 
 _CHUNK = 2**17
 
@@ -32,7 +33,7 @@ def starting_values(target: Target, initvals: Mapping[Any, Any]) -> tuple[np.nda
                 raise ValueError(f"initvals for {record.population[key]} is outside its support.")
     if given:
         raise NotApplicable(f"it takes starting values for means and scales, not {list(given)}")
-    means[1:][~record.layout.shifts] = np.nan
+    means[~np.vstack([~record.layout.pinned, record.layout.shifts])] = np.nan
     return (means * scale)[:, target.order], sd * scale[0, random]
 
 
@@ -50,14 +51,22 @@ def population_draws(target: Target, draws: Draws) -> dict[str, np.ndarray]:
     return {key: parameters[key] for key in target.hierarchy.population}
 
 
+def extra_draws(target: Target, draws: Draws) -> dict[str, np.ndarray]:
+    """Return the family's own parameter and the simplexes, by name."""
+    return target.extras.in_model_units(draws.means[..., 0, len(target.order) :])
+
+
 def model_draws(target: Target, draws: Draws, rng: np.random.Generator) -> dict[str, np.ndarray]:
     """Return every variable of the hierarchy, by name, from draws with axes (chain, draw)."""
     record, population = target.hierarchy, population_draws(target, draws)
     values = {record.population[key]: value for key, value in population.items()}
+    values |= extra_draws(target, draws)
     leading = draws.sd.shape[:2]
     for key, pieces in record.pieces.items():
         for piece in pieces:
-            entries = population[key].reshape(*leading, -1)[..., piece.positions]
+            entries = population[key].reshape(*leading, population[key][0, 0].size)[
+                ..., piece.positions
+            ]
             values[piece.variable.name] = entries.reshape(*leading, *piece.shape)
     if record.auxiliary:
         offsets, slopes = _respondent_draws(target, draws, population)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from pymc_conjoint.families.base import Kind
 from pymc_conjoint.families.compiling import entry_point, inner
 from pymc_conjoint.families.kernel import Panel, log_likelihood
 from pymc_conjoint.inference.gibbs.algebra import assign
@@ -22,6 +23,9 @@ from pymc_conjoint.inference.gibbs.respondents import move_respondents
 
 #: An energy error beyond this counts as a divergence, as in NUTS.
 _DIVERGENCE = 1000.0
+#: Where curvature is unbounded, this share of location moves takes quarter steps. They reach the
+#: stiff regions that full steps cannot, so only their divergences are a sign of bias.
+_CAREFUL = 0.2
 
 
 @entry_point
@@ -51,6 +55,7 @@ def run(
     slopes = len(state.sd)
     # With fewer respondents, the centred move's target is far from normal or undefined.
     centred = slopes > 0 and posterior.people > 2 * slopes + 2 * posterior.eta
+    curved = len(posterior.extra_prior) > 0 or posterior.panel.kind == Kind.POISSON.value
     for draw in range(len(gains)):
         for gain in gains[draw]:
             if slopes:
@@ -60,9 +65,12 @@ def run(
                 _adapt(tuning, COVARIANCE, move_covariance(posterior, state, tuning, rng), gain)
             if posterior.frame.any():
                 _adapt(tuning, CORRELATION, move_correlations(posterior, state, tuning, rng), gain)
-            ratio = move_location(posterior, state, tuning, rng)
-            draws.acceptance[draw] += _adapt(tuning, LOCATION, ratio, gain) / gains.shape[1]
-            draws.diverging[draw] |= ratio < -_DIVERGENCE
+            careful = curved and rng.random() < _CAREFUL
+            step = tuning.steps[LOCATION] / (4 if careful else 1)
+            ratio = move_location(posterior, state, tuning, step, rng)
+            chance = _adapt(tuning, LOCATION, ratio, 0.0 if careful else gain)
+            draws.acceptance[draw] += chance / gains.shape[1]
+            draws.diverging[draw] |= ratio < -_DIVERGENCE and (careful or not curved)
         assign(draws.means[draw], state.means)
         assign(draws.sd[draw], state.sd)
         assign(draws.cholesky[draw], state.cholesky)

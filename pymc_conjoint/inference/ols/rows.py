@@ -65,6 +65,8 @@ class Rows(NamedTuple):
             advice = " Remove the none option's rows instead." if "none" in unknown else ""
             raise TypeError(f"A design-based estimate takes no {sorted(unknown)}.{advice}")
         given = read_arguments(formula, data, respondent=respondent, **kwargs)
+        if any(factor.monotonic for factor in given.factors):
+            raise ValueError("Least squares has no mo(). Use C(), or pc.fit.")
         if given.formula.random:
             raise ValueError("Least squares has no random slopes. Pass respondent= instead.")
         if respondent is None:

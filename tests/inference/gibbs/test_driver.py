@@ -1,4 +1,5 @@
 import _thread
+import signal
 
 import arviz as az
 import numpy as np
@@ -41,7 +42,15 @@ def test_extension_stops_at_the_cap_and_says_so(bikes, monkeypatch):
     assert not posterior.attrs["converged"]
 
 
-def test_ctrl_c_returns_the_draws_so_far(table, monkeypatch):
+@pytest.fixture
+def interruptible():
+    """A job in the background starts with Ctrl-C ignored."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)
+
+
+def test_ctrl_c_returns_the_draws_so_far(table, monkeypatch, interruptible):
     whole = brief_fit(RANDOM, table, draws=50)
     draw, calls = Chain.draw, iter(range(10**6))
 
@@ -53,7 +62,7 @@ def test_ctrl_c_returns_the_draws_so_far(table, monkeypatch):
     monkeypatch.setattr(driver, "_BATCH_SECONDS", 0)
     monkeypatch.setattr(Chain, "draw", interrupted)
     with pytest.warns(UserWarning, match="Interrupted"):
-        part = brief_fit(RANDOM, table, draws=10**6)
+        part = brief_fit(RANDOM, table, draws=5000)
     kept = part.posterior.sizes["draw"]
     assert 5 <= kept < 50
     xr.testing.assert_equal(part.posterior["beta"], whole.posterior["beta"][:, :kept])

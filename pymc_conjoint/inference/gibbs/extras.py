@@ -1,0 +1,91 @@
+"""The parameters that the sampler appends to the fixed coefficients, on unbounded scales.
+
+They are the family's own (the first cutpoint and the logarithms of the gaps, or the logarithm of
+a positive parameter), then for each simplex the logarithms of gamma variables that normalise to it.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pymc as pm
+from pytensor.tensor import TensorVariable
+from scipy.special import softmax
+
+from pymc_conjoint.design.design import Design
+from pymc_conjoint.inference.gibbs.densities import (
+    CUTPOINT,
+    LOG_GAMMA,
+    NORMAL,
+    PLAIN,
+    POSITIVE,
+    SCALE,
+)
+from pymc_conjoint.inference.gibbs.priors import MEAN_PRIORS, SD_PRIORS, read_prior
+
+
+@dataclass(frozen=True)
+class Extras:
+    """Those parameters.
+
+    Attributes
+    ----------
+    design : Design
+    ancillary : tensor or None
+    simplexes : list of tensor
+    start : ndarray, (extra,)
+    table : ndarray, (extra, 5)
+        Rows for `densities.prior_density`, with a last column that says what each is a prior on.
+    sizes : list of int
+        How many entries the ancillary, and then each simplex, has.
+    """
+
+    design: Design
+    ancillary: TensorVariable | None
+    simplexes: list[TensorVariable]
+    start: np.ndarray
+    table: np.ndarray
+    sizes: list[int]
+
+    def in_model_units(self, draws: np.ndarray) -> dict[str, np.ndarray]:
+        """Return the model's variables, from unbounded draws along the last axis."""
+        own, *logs = np.split(draws, np.cumsum(self.sizes)[:-1], axis=-1)
+        values = {v.name: softmax(x, axis=-1) for v, x in zip(self.simplexes, logs, strict=True)}
+        if self.ancillary is not None:
+            family: Any = self.design.family
+            values[self.ancillary.name] = family.constrain(own) * family.unit(self.design.observed)
+        return values
+
+
+def read_extras(
+    design: Design, ancillary: TensorVariable | None, simplexes: list[TensorVariable]
+) -> Extras:
+    """Translate the priors of a model's ancillary parameter and simplexes."""
+    family: Any = design.family
+    starts, tables = [np.zeros(0)], [np.zeros((0, 5))]
+    if ancillary is not None:
+        starts[0], unit = family.start(design.observed), family.unit(design.observed)
+        if family.ancillary == "cutpoints":
+            row = (*read_prior(ancillary, MEAN_PRIORS), CUTPOINT)
+        elif isinstance(ancillary.owner.op, pm.LogNormal):
+            row = (
+                *read_prior(
+                    ancillary, {pm.LogNormal: lambda m, s: (NORMAL, m - np.log(unit), s, 0)}
+                ),
+                PLAIN,
+            )
+        else:
+            row = (*read_prior(ancillary, SD_PRIORS), POSITIVE)
+        tables[0] = (
+            np.column_stack([np.broadcast_to(np.ravel(entry), starts[0].shape) for entry in row])
+            * 1.0
+        )
+        tables[0][:, SCALE] /= unit if row[-1] == POSITIVE else 1
+    for simplex in simplexes:
+        alpha = np.ravel(read_prior(simplex, {pm.Dirichlet: lambda a: (0, 0, a, 0)})[SCALE])
+        starts.append(np.log(alpha))
+        tables.append(
+            np.column_stack([0 * alpha, 0 * alpha, alpha, 0 * alpha, 0 * alpha + LOG_GAMMA])
+        )
+    sizes = [len(start) for start in starts]
+    return Extras(design, ancillary, simplexes, np.concatenate(starts), np.vstack(tables), sizes)

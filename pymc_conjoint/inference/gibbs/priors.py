@@ -1,0 +1,53 @@
+"""Reading a model's priors into the tables that the compiled moves use."""
+
+from typing import Any
+
+import numpy as np
+import pymc as pm
+from pytensor.tensor import TensorVariable
+
+from pymc_conjoint.design.graph import fixed_value
+from pymc_conjoint.inference.gibbs.densities import CENTRE, LAPLACE, NORMAL, SCALE, STUDENT_T
+from pymc_conjoint.model.priors import Piece
+
+# From each Op's parameters to (kind, centre, scale, degrees of freedom).
+MEAN_PRIORS: dict[type, Any] = {
+    pm.Normal: lambda mu, sigma: (NORMAL, mu, sigma, 0),
+    pm.StudentT: lambda nu, mu, sigma: (STUDENT_T, mu, sigma, nu),
+    pm.Cauchy: lambda alpha, beta: (STUDENT_T, alpha, beta, 1),
+    pm.Laplace: lambda mu, b: (LAPLACE, mu, b, 0),
+}
+SD_PRIORS: dict[type, Any] = {
+    pm.HalfNormal: lambda loc, sigma: (NORMAL, loc, sigma, 0),
+    pm.HalfStudentT: lambda nu, sigma: (STUDENT_T, 0, sigma, nu),
+    pm.HalfCauchy: lambda beta: (STUDENT_T, 0, beta, 1),
+    pm.Exponential: lambda scale: (LAPLACE, 0, scale, 0),
+}
+
+
+class NotApplicable(ValueError):
+    """The structured sampler cannot take this model; the message says why."""
+
+
+def prior_table(pieces: list[Piece], scale: np.ndarray, known: dict[type, Any]) -> np.ndarray:
+    """Return a row for each entry of a parameter, in internal units."""
+    table = np.zeros((len(scale), 4))
+    for piece in pieces:
+        for column, values in enumerate(read_prior(piece.variable, known)):
+            table[piece.positions, column] = np.broadcast_to(values, piece.shape).ravel()
+        if not (np.isfinite(table).all() and (table[piece.positions, SCALE] > 0).all()):
+            raise ValueError(f"The prior of {piece.variable.name} needs a positive, finite scale.")
+    table[:, [CENTRE, SCALE]] *= scale[:, None]
+    return table
+
+
+def read_prior(variable: TensorVariable, known: dict[Any, Any]) -> tuple[Any, ...]:
+    """Return a variable's kind, centre, scale and degrees of freedom."""
+    op = getattr(variable.owner, "op", None)
+    for family, convert in known.items():
+        if isinstance(op, family):
+            params = [fixed_value(param) for param in op.dist_params(variable.owner)]
+            if all(param is not None for param in params):
+                return convert(*params)
+    names = ", ".join(family.__name__ for family in known)
+    raise NotApplicable(f"the prior of {variable.name} is not a fixed one of {names}")

@@ -1,0 +1,55 @@
+"""A family's own parameter: cutpoints, sigma, a count's shape, or the nests' scale."""
+
+from collections.abc import Mapping
+from itertools import pairwise
+from typing import Any
+
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.distributions.transforms import Ordered
+from pytensor.tensor import TensorVariable
+
+from pymc_conjoint.design.design import Design
+from pymc_conjoint.model.priors import MEAN_SCALE, SD_SCALE, is_bounded, resized
+
+
+class _Spaced(Ordered):
+    """Keeps cutpoints in order, and pulls apart those that a shared prior starts together."""
+
+    def forward(self, value: TensorVariable, *inputs: Any) -> TensorVariable:
+        gaps = value[..., 1:] - value[..., :-1]
+        return pt.concatenate([value[..., :1], pt.log(pt.where(gaps > 0, gaps, 0.5))], axis=-1)
+
+
+def ancillary(design: Design, priors: Mapping[str, Any] | None = None) -> TensorVariable | None:
+    """Add a design's ``cutpoints``, ``sigma``, ``shape`` or ``nest_scale`` to the model in context.
+
+    Parameters
+    ----------
+    design : Design
+        Its prefix, if it has one, goes before the variable's name.
+    priors : dict, optional
+        May have a distribution under that name, without the prefix.
+
+    Returns
+    -------
+    tensor or None
+        None if the family has no such parameter.
+    """
+    if (key := design.family.ancillary) is None:
+        return None
+    model, name, prior = pm.modelcontext(None), design.prefix + key, (priors or {}).get(key)
+    if key == "cutpoints":
+        labels, dim = design.study.scale, f"{design.prefix}cutpoint"
+        model.add_coord(dim, [f"{a}|{b}" for a, b in pairwise(labels)])
+        if prior is None:
+            prior = pm.Normal.dist(0.0, MEAN_SCALE * design.structure.origin_reach)
+        variable = resized(key, prior, (len(labels) - 1,), model)
+        return model.register_rv(variable, name, dims=dim, transform=_Spaced())
+    if prior is None and key == "sigma":
+        prior = pm.HalfNormal.dist(SD_SCALE * design.family.unit(design.observed))
+    elif prior is None:
+        prior = pm.LogNormal.dist(0.0, 2.0 if key == "shape" else 0.5)
+    if not is_bounded(variable := resized(key, prior, (), model)):
+        raise ValueError(f"priors[{key!r}] must be positive, such as pm.HalfNormal.dist(1).")
+    return model.register_rv(variable, name)
