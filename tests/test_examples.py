@@ -14,6 +14,10 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
         ("candy", "candy", "-2.197", 2),
         ("minivans", "minivans", "clustered by respondent", 2),
         ("candidates", "candidate", "| 0.087 | 0.018 |", 4),
+        ("trolley", "trolley", "beta_simplex", 2),
+        ("maxdiff", "issues_maxdiff", "issue[healthcare]", 1),
+        ("dual_response", "chocolate", "none", 1),
+        ("choices_and_ratings", "candidate", "1733 choices and 3456 ratings", 1),
         ("immigration", "immigration", "† | 0.157 | 0.029 |", 2),
     ],
 )

@@ -13,6 +13,25 @@ from tests.test_published_estimates import assert_estimates
 THREE = "action + intention + contact"
 
 
+def as_in_brms(study):
+    """Put the cutpoints' prior where the linear terms are at their means, as brms does.
+
+    A simplex's first step trades off against the cutpoints, so it is sensitive to their prior.
+    """
+    coefs = pc.Design(**{name: value for name, value in study.items() if name != "priors"}).coefs
+    monotonic, data = [coef for coef in coefs if "mo(" in coef], study["data"]
+    linear = {
+        f"x{k}": data[c.split(":")].prod(axis=1) for k, c in enumerate(coefs) if c not in monotonic
+    }
+    priors = study["priors"]["mean"]
+    return study | {
+        "formula": f"response ~ {' + '.join([*linear, *monotonic])}",
+        "data": data.assign(**{name: column - column.mean() for name, column in linear.items()}),
+        "priors": study["priors"]
+        | {"mean": {c: priors.get(c, priors["action"]) for c in [*linear, *monotonic]}},
+    }
+
+
 @pytest.mark.parametrize(
     ("terms", "slopes", "others"),
     [
@@ -37,11 +56,12 @@ THREE = "action + intention + contact"
     ],
 )
 def test_trolley(shared, terms, slopes, others):
-    idata = pc.fit(**shared.trolley(terms), **QUIET)
+    study = shared.trolley(terms)
+    idata = pc.fit(**(as_in_brms(study) if "mo(" in terms else study), draws=3000, **QUIET)
     for name, expected in slopes.items():
-        assert_mean(idata.posterior["beta_mean"].sel(coef=name), expected, 0.015)
+        assert_mean(idata.posterior["beta_mean"].sel(coef=name), expected, 0.012)
     for name, expected in others.items():
-        assert_mean(idata.posterior[name], expected, 0.02)
+        assert_mean(idata.posterior[name], expected, 0.015)
     if terms == "1":
         assert_mean(pc.predict(idata, pd.DataFrame(index=[0])), 4.199, 0.003)
 
@@ -74,8 +94,7 @@ def test_detailing(shared):
 
 
 def test_candy_as_counts(shared):
-    counts = shared.read("candy.csv").groupby(["dark", "soft", "nuts"], as_index=False).choice.sum()
-    fit = pc.mle("choice ~ dark + soft + nuts", counts, family="poisson")
+    fit = pc.mle("choice ~ dark + soft + nuts", shared.read("candy.csv"), family="poisson")
     assert_estimates(
         fit, {"Intercept": -2.9188, "dark": 1.38629, "soft": -2.19722, "nuts": 0.84730}
     )

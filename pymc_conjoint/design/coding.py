@@ -98,7 +98,7 @@ class Coding:
     def sources(self) -> np.ndarray:
         """The coefficient behind each of `columns`."""
         steps = [index for index, levels in self.monotonic.items() for _ in levels[1:]]
-        return np.array([*range(len(self.coefs)), *steps])
+        return np.array([*range(len(self.coefs)), *steps], dtype=int)
 
     @property
     def columns(self) -> list[Column]:

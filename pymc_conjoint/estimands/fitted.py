@@ -69,7 +69,7 @@ class Fitted:
             np.array([coefs.index(label) for label in random], dtype=int),
             own.reshape(*lead, -1),
             np.concatenate([np.ones((*lead, len(coefs))), *steps], axis=-1),
-            np.array(study.scores or [0.0, 1.0]),
+            np.array(study.scores or [0.0, 1.0], dtype=float),
         )
 
     @property
@@ -111,7 +111,9 @@ class Fitted:
     def per_coef(self, rows: np.ndarray) -> np.ndarray:
         """Fold the monotonic steps of coded rows into their coefficients, at the mean simplex."""
         sources = self.study.coding.sources
-        return (rows * self.stretch.mean(axis=(0, 1))) @ np.eye(sources.max() + 1)[sources]
+        return (rows * self.stretch.mean(axis=(0, 1))) @ np.eye(len(self.study.coding.coefs))[
+            sources
+        ]
 
     def require_population(self) -> None:
         """Refuse a fit that cannot say what a new person's slopes would be."""

@@ -115,7 +115,8 @@ def _response(
     if menu.spread >= 0:
         sharpness = exp(0.0 - load(slopes, (menu.spread, 0)))
     for cut in range(len(own)):
-        if (gain := menu.scores[cut + 1] - menu.scores[cut]) != 0:
+        gain = menu.scores[cut + 1] - menu.scores[cut]
+        if gain != 0:
             z = (utility - load(own, (cut, 0))) * sharpness
             total += gain * (normal_cdf(z) if menu.link == PROBIT else 1.0 / (1.0 + exp(0.0 - z)))
     return total

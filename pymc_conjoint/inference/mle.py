@@ -1,5 +1,6 @@
 """Maximum likelihood for pooled models."""
 
+import copy
 from collections.abc import Callable
 from typing import Any
 
@@ -12,11 +13,13 @@ from pymc_conjoint.design.coding import INTERCEPT
 from pymc_conjoint.design.design import Design
 from pymc_conjoint.design.study import GROUP, Sources, Study
 from pymc_conjoint.families.base import Choices, rivals_of, task_chunks
-from pymc_conjoint.families.parametric import Parametric
+from pymc_conjoint.families.parametric import Ordinal, Parametric
 from pymc_conjoint.inference.curvature import by_differences
 from pymc_conjoint.inference.ols.regression import cluster_totals
 
 _MAX_STEPS = 100
+#: Stands for the infinite cutpoint of an end of the scale that nobody used.
+_BEYOND = 100.0
 #: Newton's method stops when it is this close, in squared standard errors, to the maximum.
 _DECREMENT = 1e-7
 
@@ -73,12 +76,10 @@ def mle(
         )
     if design.structure.coding.monotonic:
         raise ValueError("A simplex's maximum is usually on its boundary, so mo() needs pc.fit.")
+    answers, cuts = design.observed, slice(None)
+    if design.study.scale:
+        design, cuts = _on_used_points(design)
     family: Any = design.family
-    if design.study.scale and np.unique(design.observed).size < len(design.study.scale):
-        raise ValueError(
-            "Nobody used some points of the scale, so their cutpoints have no maximum. List only "
-            "the used points in levels=, or use pc.fit."
-        )
     weight = design.weights[design.respondent_index]
     weight, size, unit = weight / weight.mean(), len(design.coefs), family.unit(design.observed)
     scale = np.array([column.scale for column in design.structure.coding.coefs])
@@ -119,20 +120,42 @@ def mle(
     )
     if name := family.ancillary:
         along = ["cutpoint"] if design.study.scale else []
-        result[name] = (along, family.constrain(point[size:]) * unit)
+
+        def in_units(free: np.ndarray) -> np.ndarray:
+            own = family.constrain(free) * unit
+            ends = [(0, 0)] * (own.ndim - 1) + [(1, 1)]
+            return (
+                np.pad(own, ends, constant_values=(-_BEYOND, _BEYOND))[..., cuts] if along else own
+            )
+
+        result[name] = (along, in_units(point[size:]))
         posterior[name] = (
             ("chain", "draw", *along),
-            family.constrain(values[None, :, size:]) * unit,
+            in_units(values[None, :, size:]),
         )
     dims = (design.task_dim, design.alternative_dim)[: design.observed.ndim]
     sources = Sources("beta_mean", {"mean": "beta_mean"}, ancillary=name)
     groups = {
         "mle": result,
         "posterior": posterior,
-        "observed_data": xr.Dataset({"response": (dims, design.observed)}),
+        "observed_data": xr.Dataset({"response": (dims, answers)}),
         GROUP: design.study.to_dataset(sources),
     }
     return xr.DataTree.from_dict(groups)
+
+
+def _on_used_points(design: Design) -> tuple[Design, Any]:
+    """Drop the points of an ordinal scale that nobody used, since their maximum is at no width.
+
+    Also returns, for each cutpoint of the whole scale, how many used points lie below it.
+    """
+    used, observed = np.unique(design.observed - design.lowest, return_inverse=True)
+    if len(used) < 2:
+        raise ValueError("Every rating is the same, so there is nothing to explain.")
+    reduced = copy.copy(design)
+    reduced.family = Ordinal(design.family.link, dict(enumerate(range(len(used)))))
+    reduced.observed, reduced.lowest = observed, 0
+    return reduced, np.searchsorted(used, np.arange(len(design.study.scale) - 1), side="right")
 
 
 def likelihood_ratio_test(restricted: xr.DataTree, full: xr.DataTree) -> pd.Series:

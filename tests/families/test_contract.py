@@ -1,5 +1,6 @@
 """What every family must do, checked against densities written out by hand with SciPy."""
 
+import functools
 import itertools
 from collections.abc import Callable
 from typing import NamedTuple
@@ -68,6 +69,16 @@ def allocations(u, available, multinomial=False):
     return found
 
 
+def nested(u, available):
+    nests = [[j for j in nest if available[j]] for nest in ([0, 1], [2, 3], [4])]
+    sums = [np.exp(u[nest] / 0.6).sum() for nest in nests]
+    return {
+        (j,): np.log(np.exp(u[j] / 0.6) * total ** (0.6 - 1) / sum(other**0.6 for other in sums))
+        for nest, total in zip(nests, sums, strict=True)
+        for j in nest
+    }
+
+
 class Case(NamedTuple):
     """``density`` and ``draws`` map every possible answer to its log-probability."""
 
@@ -79,6 +90,12 @@ class Case(NamedTuple):
 
 CASES = {
     "choice": Case(pc.ConditionalLogit.dist, choices, choices, {}),
+    "nested": Case(
+        lambda u, available, **k: pc.NestedLogit.dist(u, [0, 0, 1, 1, 2], 0.6, available, **k),
+        nested,
+        nested,
+        {"alternative": "option", "nests": [[1, 2], [3, 4]]},
+    ),
     "rank": Case(
         lambda *a, **k: pc.Ranking.dist(*a, picks=2, **k), top_two, top_two, {"family": "rank"}
     ),
@@ -159,6 +176,7 @@ MEAN, SD = np.array([0.8, -0.5, 0.4]), np.array([0.9, 0.7, 1.0])
 LAYOUT = {"task": "task", "respondent": "id", "available": "shown"}
 
 
+@pytest.mark.parametrize("case", sorted(CASES.keys() - {"nested"}), indirect=True)
 def test_maximum_likelihood_maximises_the_density(case):
     data = simulate(case, 12, 4, np.tile(MEAN, (12, 1)))
     design = pc.Design("y ~ brand + folding", data, **LAYOUT, **case.arguments)
@@ -195,9 +213,9 @@ def test_a_hierarchy_recovers_its_parameters_and_feeds_everything_else(case, tmp
     assert idata.posterior_predictive["y"].shape[2:] == design.observed.shape
     idata.to_netcdf(tmp_path / "fit.nc")
     np.testing.assert_allclose(
-        pc.shares(idata, data.head(3)[["brand", "folding"]]).sum("product"), 1
+        pc.shares(idata, data.head(3)[["brand", "folding", "option"]]).sum("product"), 1
     )
-    assert pc.amce(idata, by="commuter").sel(level="brand[Birch]").mean() > 0.05
+    assert pc.amce(idata, "brand", by="commuter").sel(level="brand[Birch]").mean() > 0.05
     chance = pc.predict(idata, data.head(8).drop(columns=["y", "buy"]))
     assert (
         (chance.sum("row") < 1.99).all()
@@ -214,5 +232,135 @@ def test_the_structured_sampler_agrees_with_nuts(case):
         pc.fit("y ~ brand + (folding | id)", data, sampler=sampler, **options).posterior
         for sampler in ("gibbs", "numpyro")
     )
-    for name in ("beta_mean", "beta_sd", "beta"):
+    for name in {"beta_mean", "beta_sd", "beta", "nest_scale"} & set(nuts):
         assert abs(standardised_differences(ours[name], nuts[name])).max() < 4.5, name
+
+
+def between(noise, cutpoints):
+    def distribution(utility):
+        edges = noise.cdf(np.array([-np.inf, *cutpoints, np.inf]) - utility)
+        return stats.rv_discrete(values=(np.arange(len(cutpoints) + 1), np.diff(edges)))
+
+    return distribution
+
+
+CUTPOINTS = [-1.0, 0.2, 0.5, 1.8]
+
+
+class Rated(NamedTuple):
+    """``reference`` gives SciPy's distribution at a utility; ``own`` is the true ancillary."""
+
+    distribution: Callable
+    reference: Callable
+    arguments: dict
+    own: dict
+
+
+RATED = {
+    link: Rated(
+        lambda u, link=link, **k: pc.Ordinal.dist(u, CUTPOINTS, link, **k),
+        between(noise, CUTPOINTS),
+        {"family": "ordinal", "link": link},
+        {"cutpoints": CUTPOINTS},
+    )
+    for link, noise in {"logit": stats.logistic, "probit": stats.norm}.items()
+} | {
+    "normal": Rated(
+        lambda u, **k: pc.Rating.dist(u, 0.7, **k),
+        lambda u: stats.norm(u, 0.7),
+        {"family": "normal"},
+        {"sigma": 0.7},
+    ),
+    "poisson": Rated(pc.Count.dist, lambda u: stats.poisson(np.exp(u)), {"family": "poisson"}, {}),
+    "negative_binomial": Rated(
+        lambda u, **k: pc.Count.dist(u, 2.5, **k),
+        lambda u: stats.nbinom(2.5, 2.5 / (2.5 + np.exp(u))),
+        {"family": "negative_binomial"},
+        {"shape": 2.5},
+    ),
+}
+
+
+@pytest.fixture(scope="module", params=RATED)
+def rated(request):
+    return RATED[request.param]
+
+
+@pytest.mark.parametrize("mode", ["NUMBA", "JAX"])
+def test_ratings_density_gradient_and_draws(rated, mode):
+    def expected(u):
+        reference = rated.reference(u[0])
+        return (reference.logpdf if "sigma" in rated.own else reference.logpmf)(np.arange(5))
+
+    utility = pt.scalar()
+    logp = pm.logp(rated.distribution(utility), np.arange(5))
+    outputs = [
+        logp,
+        pt.grad(logp @ np.arange(1.0, 6), utility),
+        rated.distribution(utility, size=20_000),
+    ]
+    function = pm.compile([utility], outputs, mode=mode, random_seed=1)
+    value, gradient, draws = function(0.6)
+    np.testing.assert_allclose(value, expected([0.6]))
+    assert gradient == pytest.approx(
+        np.arange(1, 6) @ optimize.approx_fprime([0.6], expected)[:, 0], abs=1e-5
+    )
+    below = (np.asarray(draws)[:, None] <= np.arange(5)).mean(axis=0)
+    np.testing.assert_allclose(below, rated.reference(0.6).cdf(np.arange(5)), atol=0.012)
+    assert all(np.isfinite(part).all() for part in function(-60.0)[:2])
+
+
+STEPS = np.array([0.6, 0.1, 0.3])
+
+
+def simulate_ratings(rated, people, tasks):
+    """Price acts monotonically, with uneven steps; folding's slope varies between people."""
+    data, rng = pc.simulate_study(people, tasks, 2, random_seed=1), np.random.default_rng(0)
+    folding = (0.5 + 0.6 * rng.normal(size=people))[data.id - 1] * (data.folding == "yes")
+    utility = 0.3 * 3 * np.cumsum([0, *STEPS])[data.price // 400 - 3] + folding
+    reference = functools.cache(rated.reference)
+    return data.assign(y=[reference(u).rvs(random_state=rng) for u in utility])
+
+
+def test_ratings_recover_their_parameters_and_feed_everything_else(rated, tmp_path):
+    data = simulate_ratings(rated, 150, 8)
+    design = pc.Design(
+        "y ~ mo(price) + (0 + folding | id)", data, covariates="commuter", **rated.arguments
+    )
+    with pc.build_model(design):
+        idata = pc.sample(**QUIET)
+        assert idata.posterior.attrs["sampler"] == "gibbs"
+        truth = {"beta_simplex": STEPS, "beta_sd": 0.6, "beta_mean": [0.3, 0.5], **rated.own}
+        for name, values in truth.items():
+            found = pc.summary(idata.posterior[name])[-np.size(values) :]
+            assert (abs(found["mean"] - values) < 4 * found["sd"]).all(), name
+            assert (found["sd"] < 0.25 * np.maximum(1, values)).all(), name
+        idata = idata.isel(draw=slice(100), missing_dims="ignore")
+        pm.compute_log_likelihood(idata, progressbar=False)
+        pm.sample_posterior_predictive(
+            idata, extend_inferencedata=True, random_seed=1, progressbar=False
+        )
+    assert az.loo(idata).elpd_i.shape == (2400,)
+    idata.to_netcdf(tmp_path / "fit.nc")
+    replicated, dear = idata.posterior_predictive["y"].values, (data.price == 1600).to_numpy()
+    means = pc.marginal_means(idata, respondents="sample").sel(level="price[1600]")
+    np.testing.assert_allclose(pc.predict(idata, data)[..., dear].mean("row"), means)
+    assert means.mean() == pytest.approx(replicated[..., dear].mean(), rel=0.02)
+    assert "percentage" not in pc.plot(pc.amce(idata)).axes[0].get_xlabel()
+
+
+@pytest.mark.filterwarnings("ignore::pymc_conjoint.ConvergenceWarning")
+def test_the_structured_sampler_agrees_with_nuts_on_ratings(rated):
+    data = simulate_ratings(rated, 12, 4)
+    options = (
+        rated.arguments | BRIEF | {"draws": 2000, "tune": 500, "spread": "cutpoints" in rated.own}
+    )
+    ours, nuts = (
+        pc.fit("y ~ folding + (mo(price) | id)", data, sampler=sampler, **options).posterior
+        for sampler in ("gibbs", "numpyro")
+    )
+    assert set(ours) == set(nuts)
+    for name in ("beta_mean", "beta_sd", "beta_simplex", *rated.own):
+        first, second = (np.arcsinh(posterior[name]) for posterior in (ours, nuts))
+        for power in (1, 2):
+            assert abs(standardised_differences(first**power, second**power)).max() < 4.5, name

@@ -151,5 +151,5 @@ def test_monotonic_effects_in_a_choice_and_its_interactions(table):
         + slopes[..., 2] * 3 * price[..., :2].sum(-1)
     )
     products = {"folding": ["yes", "no"], "price": [2000, 1200]}
-    result = pc.shares(idata, products, respondents="typical", by="wealth").sel(wealth="1")
+    result = pc.shares(idata, products, respondents="typical", by="wealth").sel(wealth=1)
     np.testing.assert_allclose(result[..., 0], expit(lead))

@@ -6,7 +6,7 @@ from scipy.linalg import solve_triangular
 from pymc_conjoint.families.lanes import aligned_zeros
 from pymc_conjoint.inference.gibbs.densities import CENTRE, SCALE
 from pymc_conjoint.inference.gibbs.records import MOVES, Draws, Fit, State, Tuning
-from pymc_conjoint.inference.gibbs.sweep import evaluate, run
+from pymc_conjoint.inference.gibbs.sweep import evaluate, run, run_pooled
 from pymc_conjoint.inference.gibbs.target import Target
 
 #: A sweep costs less than storing and using its draw. An odd number keeps overshoots antithetic.
@@ -121,5 +121,6 @@ class Chain:
         count = len(gains)
         states = (np.empty((count, *part.shape), part.dtype) for part in self.state[:4])
         draws = Draws._make([*states, np.zeros(count), np.zeros(count, dtype=bool)])
-        run(self.posterior, self.state, self.tuning, gains, draws, self.rng)
+        sweeps = run if self.state.sd.size else run_pooled
+        sweeps(self.posterior, self.state, self.tuning, gains, draws, self.rng)
         return draws

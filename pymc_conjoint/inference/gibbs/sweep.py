@@ -42,6 +42,41 @@ def _adapt(tuning: Tuning, move: int, ratio: float, gain: float) -> float:
     return chance
 
 
+@inner
+def _finish_sweep(
+    posterior: Posterior,
+    state: State,
+    tuning: Tuning,
+    gain: float,
+    draws: Draws,
+    draw: int,
+    rng: np.random.Generator,
+) -> None:
+    """Move the means and scales, and note how that went."""
+    curved = len(posterior.extra_prior) > 0 or posterior.panel.kind == Kind.POISSON.value
+    careful = curved and rng.random() < _CAREFUL
+    step = tuning.steps[LOCATION] / (4 if careful else 1)
+    ratio = move_location(posterior, state, tuning, step, rng)
+    draws.acceptance[draw] = _adapt(tuning, LOCATION, ratio, 0.0 if careful else gain)
+    draws.diverging[draw] |= ratio < -_DIVERGENCE and (careful or not curved)
+
+
+@entry_point
+def run_pooled(
+    posterior: Posterior,
+    state: State,
+    tuning: Tuning,
+    gains: np.ndarray,
+    draws: Draws,
+    rng: np.random.Generator,
+) -> None:
+    """Do what `run` does, for a model with no random slopes, which needs far less compiled."""
+    for draw in range(len(gains)):
+        for gain in gains[draw]:
+            _finish_sweep(posterior, state, tuning, gain, draws, draw, rng)
+        assign(draws.means[draw], state.means)
+
+
 @entry_point
 def run(
     posterior: Posterior,
@@ -52,25 +87,17 @@ def run(
     rng: np.random.Generator,
 ) -> None:
     """Fill ``draws``. ``gains`` (draw, sweep) says how fast step sizes adapt in each sweep."""
-    slopes = len(state.sd)
     # With fewer respondents, the centred move's target is far from normal or undefined.
-    centred = slopes > 0 and posterior.people > 2 * slopes + 2 * posterior.eta
-    curved = len(posterior.extra_prior) > 0 or posterior.panel.kind == Kind.POISSON.value
+    centred = posterior.people > 2 * len(state.sd) + 2 * posterior.eta
     for draw in range(len(gains)):
         for gain in gains[draw]:
-            if slopes:
-                move_respondents(posterior, state, tuning, gain, rng)
-                move_means(posterior, state, rng)
+            move_respondents(posterior, state, tuning, gain, rng)
+            move_means(posterior, state, rng)
             if centred:
                 _adapt(tuning, COVARIANCE, move_covariance(posterior, state, tuning, rng), gain)
             if posterior.frame.any():
                 _adapt(tuning, CORRELATION, move_correlations(posterior, state, tuning, rng), gain)
-            careful = curved and rng.random() < _CAREFUL
-            step = tuning.steps[LOCATION] / (4 if careful else 1)
-            ratio = move_location(posterior, state, tuning, step, rng)
-            chance = _adapt(tuning, LOCATION, ratio, 0.0 if careful else gain)
-            draws.acceptance[draw] += chance / gains.shape[1]
-            draws.diverging[draw] |= ratio < -_DIVERGENCE and (careful or not curved)
+            _finish_sweep(posterior, state, tuning, gain, draws, draw, rng)
         assign(draws.means[draw], state.means)
         assign(draws.sd[draw], state.sd)
         assign(draws.cholesky[draw], state.cholesky)
