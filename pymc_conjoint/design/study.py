@@ -168,6 +168,8 @@ class Study:
             name: _restore(stored[f"person_{index}"].values, levels)
             for index, (name, levels) in enumerate(plain["people"].items())
         }
+        rest: dict[str, Any] = {name: plain[name] for name in _PLAIN}
+        rest |= {name: stored[name].values for name in _TASK_ARRAYS}
         study = cls(
             formula=plain["formula"],
             coding=Coding.from_dict(plain["coding"]),
@@ -179,7 +181,7 @@ class Study:
             keys=Keys(**plain["keys"]),
             family=plain["family"][0],
             link=plain["family"][1],
-            **{name: plain[name] for name in _PLAIN} | {n: stored[n].values for n in _TASK_ARRAYS},
+            **rest,
         )
         return study, Sources(**plain["sources"])
 

@@ -13,7 +13,7 @@ from pymc_conjoint.model.answers import TENSORS, AnswerRV, availability, gumbel_
 
 
 class _ConditionalLogitRV(AnswerRV):
-    family = get_family("choice")
+    family: Any = get_family("choice")
     title = "ConditionalLogit"
     extended_signature = "[rng],[size],(a),(a),()->[rng],()"
     roles: tuple[str, ...] = ("available",)
@@ -34,7 +34,7 @@ class _ConditionalLogitRV(AnswerRV):
 
 
 class _NestedLogitRV(_ConditionalLogitRV):
-    family = get_family("choice", form="nested")
+    family: Any = get_family("choice", form="nested")
     title = "NestedLogit"
     extended_signature = "[rng],[size],(a),(a),(a),(),()->[rng],()"
     roles = ("available", "nest", "ancillary")

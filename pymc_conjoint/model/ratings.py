@@ -22,7 +22,7 @@ class _NoisyRV(AnswerRV):
 
 
 class _LogitRV(_NoisyRV):
-    family = get_family("binary")
+    family: Any = get_family("binary")
     title = "BinaryResponse"
     extended_signature = "[rng],[size],(),()->[rng],()"
 
@@ -40,11 +40,11 @@ class _LogitRV(_NoisyRV):
 
 
 class _ProbitRV(_LogitRV):
-    family = get_family("binary", "probit")
+    family: Any = get_family("binary", "probit")
 
 
 class _OrdinalRV(_NoisyRV):
-    family = get_family("ordinal")
+    family: Any = get_family("ordinal")
     title = "Ordinal"
     extended_signature = "[rng],[size],(),(c),(),(),()->[rng],()"
     roles = ("ancillary", "spread", "lowest")
@@ -69,11 +69,11 @@ class _OrdinalRV(_NoisyRV):
 
 
 class _OrdinalProbitRV(_OrdinalRV):
-    family = get_family("ordinal", "probit")
+    family: Any = get_family("ordinal", "probit")
 
 
 class _RatingRV(_NoisyRV):
-    family = get_family("normal")
+    family: Any = get_family("normal")
     title = "Rating"
     extended_signature = "[rng],[size],(),(),()->[rng],()"
     roles = ("ancillary",)
@@ -91,7 +91,7 @@ class _RatingRV(_NoisyRV):
 
 
 class _PoissonRV(AnswerRV):
-    family = get_family("poisson")
+    family: Any = get_family("poisson")
     title = "Count"
     extended_signature = "[rng],[size],(),()->[rng],()"
 
@@ -110,7 +110,7 @@ class _PoissonRV(AnswerRV):
 
 
 class _NegativeBinomialRV(_PoissonRV):
-    family = get_family("negative_binomial")
+    family: Any = get_family("negative_binomial")
     extended_signature = "[rng],[size],(),(),()->[rng],()"
     roles = ("ancillary",)
 

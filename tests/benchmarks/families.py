@@ -39,6 +39,7 @@ def marketing():
     )
     model = MaxDiffMixedLogit(data, sorted(data.issue.unique()), "id", "block", "issue")
     options = {"nuts_sampler": "nutpie", "random_seed": 1, "target_accept": 0.8, **TWO_CHAINS}
+    options["idata_kwargs"] = {"log_likelihood": False}
     options["var_names"] = ["beta_item", "sigma_item"]
     model.fit(draws=5, tune=5, **options)
     start = time.perf_counter()
