@@ -119,3 +119,16 @@ def test_heating_cooling(shared):
         formula, long, **layout, priors={"mean": pm.Normal.dist(0, 10)}, **QUIET
     ).posterior
     assert posterior["nest_scale"].quantile(0.05) < 0.586 < posterior["nest_scale"].quantile(0.95)
+
+
+def test_trolley_with_each_persons_location_and_spread_converges(shared):
+    data = shared.trolley()["data"]
+    idata = pc.fit(
+        f"response ~ {THREE} + (1 | id)",
+        data,
+        family="ordinal",
+        spread=True,
+        max_draws=4000,
+        **QUIET,
+    )
+    assert idata.posterior.attrs["converged"]

@@ -243,7 +243,7 @@ def with_levels(
     people: pd.DataFrame, given: Arguments, variables: dict[str, Variable]
 ) -> pd.DataFrame:
     """Give the respondents' columns the order and labels of ``levels=``, for ``by=``."""
-    for name in given.levels.keys() & people:
+    for name in (given.levels.keys() & people) - {given.formula.response}:
         known = people[~is_missing(people[name])]
         variable = variables.get(name) or learn_variable(
             known[name], categorical=True, levels=given.levels[name], values=None

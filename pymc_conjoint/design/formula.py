@@ -62,7 +62,10 @@ def parse_formula(text: str, is_none: Callable[[str], bool] = lambda name: False
     """Parse a model formula; ``is_none`` tells which names stand for the none option."""
     tree = _syntax_tree(text)
     if _operator(tree) != "TILDE" or (response := column_name(tree.left)) is None:
-        raise ValueError(f"Write the formula as 'response_column ~ terms'; got {text!r}.")
+        raise ValueError(
+            f"Write the formula as 'response_column ~ terms'; got {text!r}. Compute a transformed "
+            "response as a column first."
+        )
     formula = Formula(response)
     terms = _Expander(formula, is_none).expand(tree.right)
     intercept: list[Term] = (

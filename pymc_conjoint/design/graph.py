@@ -60,7 +60,7 @@ def fixed_value(tensor: TensorVariable) -> np.ndarray | None:
 
 
 def _untied(design: Any) -> np.ndarray:
-    """Return X, with one option moved by a billionth in each task whose options are all alike.
+    """Return X, with the options moved a trace apart in each task where they are all alike.
 
     Such a task has the same likelihood in every draw, which makes `arviz.loo` raise an error.
     """
@@ -68,7 +68,9 @@ def _untied(design: Any) -> np.ndarray:
     tied = ((x == x[tasks, first][:, None]).all(axis=2) | ~design.available).all(axis=1)
     if tied.any() and not design.family.per_row:
         x = x.copy()
-        x[tasks[tied], first[tied], 0] += 1e-9 * design.structure.coding.coefs[0].scale
+        # An even allocation feels the move only at second order.
+        size = 1e-6 if design.family.name == "allocation" else 1e-9
+        x[tied, :, 0] += size * design.structure.coding.coefs[0].scale * np.sqrt(range(x.shape[1]))
     return x
 
 

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict, dataclass, field
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -95,6 +96,11 @@ class Study:
     def read(self, table: pd.DataFrame, source: str) -> dict[str, np.ndarray]:
         """Read `profiles` from a new table named ``source``."""
         return {name: self.coding.variables[name].read(table, source) for name in self.profiles}
+
+    @property
+    def cutpoint_labels(self) -> list[str]:
+        """The labels of an ordinal scale's cutpoints, such as ``3|4``."""
+        return [f"{below}|{above}" for below, above in pairwise(self.scale)]
 
     @property
     def per_row(self) -> bool:

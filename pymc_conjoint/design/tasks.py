@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pymc_conjoint.design.variables import factorize, is_missing, label_of, require_column
-from pymc_conjoint.families.base import Response, read_flags
+from pymc_conjoint.families.base import Response, read_flags, refuse
 
 type NoneOption = Mapping[str, Any] | Literal["implied", False] | None
 type Missing = Literal["error", "drop_tasks", "drop_respondents"]
@@ -119,6 +119,8 @@ def arrange_tasks(
     rows = _Rows(table, keys, family)
     family.check(rows.response, rows.available != 0, rows.task, rows.describe)
     rows.check_repeats()
+    if family.follows_up:
+        rows.check_follow_up()
     reasons = rows.incomplete_tasks(needed, raise_error=missing == "error")
     if missing == "drop_respondents":
         owner = rows.person[rows.first]
@@ -242,6 +244,15 @@ class _Rows:
                     f"Alternative {labels[codes[row]]!r} of column {name!r} is repeated in "
                     f"{self.describe(row)}. Remove the duplicate row or correct its ids."
                 )
+
+    def check_follow_up(self) -> None:
+        """Refuse a third answer to "would you buy it?", which would pass for a yes."""
+        for name in self.keys.none if isinstance(self.keys.none, Mapping) else ():
+            codes, values = factorize(self.table[name])
+            counts = np.bincount(codes[(self.response == 1) & (codes >= 0)], minlength=len(values))
+            rare = np.isin(codes, np.argsort(-counts)[2:]) & (self.response == 1)
+            fault = f"Column {name!r} has more than two answers, {list(map(label_of, values))}, as"
+            refuse(rare, self.describe, fault, "Recode it to two, and blank where it is missing.")
 
     def incomplete_tasks(self, needed: Sequence[str], raise_error: bool) -> np.ndarray:
         """Return for each task why it cannot be used, or "" if it can."""

@@ -117,7 +117,9 @@ class Poisson(Rated):
 
     def intercept(self, observed: np.ndarray) -> float:
         """Return the logarithm of the mean count."""
-        return float(np.log(max(observed.mean(), 1 / len(observed))))
+        if not observed.any():
+            raise ValueError("Every count is zero, so there is nothing to explain.")
+        return float(np.log(observed.mean()))
 
     def log_density(self, xp: Any, answer: Any, utility: Any, ancillary: Any, **data: Any) -> Any:
         """Return the Poisson log-probability."""
@@ -152,7 +154,13 @@ class Ordinal(Rated):
             levels = column.cat.categories
         elif levels is None and pd.api.types.is_numeric_dtype(column.infer_objects()):
             levels = np.unique(column.dropna().to_numpy(float))
-            if (levels % 1 == 0).all() and len(levels) and np.ptp(levels) < MAX_SCALE_POINTS:
+            if (levels % 1 == 0).all() and len(levels):
+                if np.ptp(levels) >= 2 * len(levels):
+                    raise ValueError(
+                        f"Most points between the ratings {levels.astype(int).tolist()} of "
+                        f"{column.name!r} are unused. If one codes a missing answer, blank it; "
+                        "otherwise list the scale under that name in levels=."
+                    )
                 levels = range(int(levels[0]), int(levels[-1]) + 1)
         scale = levels if levels is None or isinstance(levels, Mapping) else {v: v for v in levels}
         if scale is not None and not 2 <= len(scale) <= MAX_SCALE_POINTS:

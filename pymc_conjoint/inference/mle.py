@@ -1,7 +1,6 @@
 """Maximum likelihood for pooled models."""
 
 import copy
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,18 +11,12 @@ from scipy import linalg, stats
 from pymc_conjoint.design.coding import INTERCEPT
 from pymc_conjoint.design.design import Design
 from pymc_conjoint.design.study import GROUP, Sources, Study
-from pymc_conjoint.families.base import Choices, rivals_of, task_chunks
-from pymc_conjoint.families.parametric import Ordinal, Parametric
-from pymc_conjoint.inference.curvature import by_differences
+from pymc_conjoint.families.parametric import Ordinal
+from pymc_conjoint.inference.newton import maximise
 from pymc_conjoint.inference.ols.regression import cluster_totals
 
-_MAX_STEPS = 100
 #: Stands for the infinite cutpoint of an end of the scale that nobody used.
 _BEYOND = 100.0
-#: Newton's method stops when it is this close, in squared standard errors, to the maximum.
-_DECREMENT = 1e-7
-
-type _Derivatives = tuple[float, np.ndarray, np.ndarray]
 
 
 def mle(
@@ -56,7 +49,7 @@ def mle(
         Its group ``mle`` has ``estimate``, ``std_error``, ``z``, ``p_value``, ``covariance``,
         ``log_likelihood``, ``aic``, and the likelihood-ratio test against a model with no
         attributes (``lr_statistic``, ``lr_df``, ``lr_p_value``); and the family's own parameter,
-        if it has one. Its attribute ``errors`` says
+        if it has one, with its error as ``name_std_error``. Its attribute ``errors`` says
         which kind they are.
 
     Raises
@@ -84,8 +77,8 @@ def mle(
     weight, size, unit = weight / weight.mean(), len(design.coefs), family.unit(design.observed)
     scale = np.array([column.scale for column in design.structure.coding.coefs])
     base = [INTERCEPT] if INTERCEPT in design.coefs else []
-    point, (value, scores, information), task = _maximise(design, np.arange(size), scale, weight)
-    null = _maximise(design, np.arange(len(base)), scale, weight)[1][0]
+    point, (value, scores, information), task = maximise(design, np.arange(size), scale, weight)
+    null = maximise(design, np.arange(len(base)), scale, weight)[1][0]
     # The likelihood of standardised ratings lacks this Jacobian.
     value, null = (part - weight.sum() * np.log(unit) for part in (value, null))
     errors, meat = _meat(design, scores, task, cluster)
@@ -133,6 +126,11 @@ def mle(
             ("chain", "draw", *along),
             in_units(values[None, :, size:]),
         )
+        result[f"{name}_std_error"] = (along, posterior[name].std(("chain", "draw")).values)
+        if along:
+            labels = {"cutpoint": design.study.cutpoint_labels}
+            result, posterior = result.assign_coords(labels), posterior.assign_coords(labels)
+        result.attrs["ancillary"] = name
     dims = (design.task_dim, design.alternative_dim)[: design.observed.ndim]
     sources = Sources("beta_mean", {"mean": "beta_mean"}, ancillary=name)
     groups = {
@@ -206,92 +204,6 @@ def _ratio_test(result: xr.Dataset, kept: list[str], restricted: float) -> dict[
     first, second = np.trace(effects), np.trace(effects @ effects)
     p_value = stats.chi2.sf(statistic * first / second, first**2 / second)
     return {"statistic": statistic, "df": len(tested), "p_value": p_value}
-
-
-def _maximise(
-    design: Design, kept: np.ndarray, scale: np.ndarray, weight: np.ndarray
-) -> tuple[np.ndarray, _Derivatives, np.ndarray]:
-    """Find the maximum over the first few coefficients, for columns divided by ``scale``.
-
-    Also returns the derivatives there, and the task behind each score.
-    """
-    family: Any = design.family
-    x, scale, task = design.X[..., : len(kept)], scale[kept], np.arange(len(weight))
-    point = np.zeros(len(kept))
-    if isinstance(family, Parametric) and (len(kept) or family.per_row):
-        unit = family.unit(design.observed)
-        derivatives = by_differences(
-            design, x / scale, weight, design.observed / unit if unit != 1 else design.observed
-        )
-        point[:1] = family.intercept(design.observed) / unit
-        point = np.append(point, family.start(design.observed))
-    else:
-        choices = family.as_choices(x, design.available, design.observed, design.picks)
-        task, weight = choices.task, choices.weight * weight[choices.task]
-        if len(kept):
-            derivatives = _exactly(family, choices, scale, weight)
-        else:
-            return point, (-weight @ np.log(choices.available.sum(axis=1)), point, point), task
-    current = derivatives(point)
-    for _ in range(_MAX_STEPS if len(point) else 0):
-        # Far from the maximum, a family's own parameter can bend the likelihood the wrong way.
-        gradient, (curvature, axes) = current[1].sum(axis=0), np.linalg.eigh(current[2])
-        step = axes @ (gradient @ axes / np.maximum(np.abs(curvature), 1e-15 * curvature.max()))
-        if gradient @ step < _DECREMENT:
-            # A flat likelihood along which the steps still change the utilities has no maximum.
-            change = x @ (step[: len(kept)] / scale)
-            first = change[np.arange(len(x)), design.available.argmax(axis=1), None]
-            change = change if family.per_row else change - first
-            if max(np.abs(change[design.available]).max(), *np.abs(step[len(kept) :]), 0) > 0.05:
-                raise _no_maximum(design, np.abs(step) > 1e-3 * np.abs(step).max())
-            is_exact = gradient @ step < _DECREMENT**2
-            return point + step, current if is_exact else derivatives(point + step), task
-        point, current = _backtrack(derivatives, point, step, current[0])
-    if len(point):
-        raise _no_maximum(design, np.abs(np.linalg.eigh(current[2])[1][:, 0]) > 0.1)
-    return point, current, task
-
-
-def _exactly(
-    family: Any, choices: Choices, scale: np.ndarray, weight: np.ndarray
-) -> Callable[[np.ndarray], _Derivatives]:
-    x, available, observed = choices[:3]
-    chunks = [(*rivals_of(x[s], available[s], observed[s]), weight[s]) for s in task_chunks(x)]
-    for rivals, _, _ in chunks:
-        rivals /= scale[:, None, None]
-
-    def derivatives(slopes: np.ndarray) -> _Derivatives:
-        parts = (family.derivatives(*chunk, slopes) for chunk in chunks)
-        values, scores, information = zip(*parts, strict=True)
-        return sum(values), np.hstack(scores).T, np.sum(information, axis=0)
-
-    return derivatives
-
-
-def _backtrack(
-    derivatives: Callable[[np.ndarray], _Derivatives],
-    start: np.ndarray,
-    step: np.ndarray,
-    value: float,
-) -> tuple[np.ndarray, _Derivatives]:
-    for halvings in range(30):
-        slopes = start + step / 2**halvings
-        if (trial := derivatives(slopes))[0] >= value - 1e-12 * abs(value):
-            break
-    return slopes, trial
-
-
-def _no_maximum(design: Design, involved: np.ndarray) -> ValueError:
-    coefs = [coef for coef, flag in zip(design.coefs, involved, strict=False) if flag]
-    if not coefs:
-        return ValueError(
-            f"The likelihood has no maximum in {design.family.ancillary}. Use pc.fit."
-        )
-    return ValueError(
-        f"Separation in {coefs}: they predict some answers perfectly, as when a level is always "
-        "or never chosen, so the likelihood has no maximum. Merge levels, or use pc.fit, whose "
-        "priors keep the estimates finite."
-    )
 
 
 def _meat(

@@ -1,7 +1,6 @@
 """A family's own parameter: cutpoints, sigma, a count's shape, or the nests' scale."""
 
 from collections.abc import Mapping
-from itertools import pairwise
 from typing import Any
 
 import pymc as pm
@@ -10,7 +9,7 @@ from pymc.distributions.transforms import Ordered
 from pytensor.tensor import TensorVariable
 
 from pymc_conjoint.design.design import Design
-from pymc_conjoint.model.priors import MEAN_SCALE, SD_SCALE, is_bounded, resized
+from pymc_conjoint.model.priors import ANCILLARIES, MEAN_SCALE, SD_SCALE, is_bounded, resized
 
 
 class _Spaced(Ordered):
@@ -36,15 +35,18 @@ def ancillary(design: Design, priors: Mapping[str, Any] | None = None) -> Tensor
     tensor or None
         None if the family has no such parameter.
     """
-    if (key := design.family.ancillary) is None:
+    key = design.family.ancillary
+    if others := sorted((priors or {}).keys() & set(ANCILLARIES) - {key}):
+        raise ValueError(f"priors= has {others}, but this family's own parameter is {key!r}.")
+    if key is None:
         return None
     model, name, prior = pm.modelcontext(None), design.prefix + key, (priors or {}).get(key)
     if key == "cutpoints":
-        labels, dim = design.study.scale, f"{design.prefix}cutpoint"
-        model.add_coord(dim, [f"{a}|{b}" for a, b in pairwise(labels)])
+        labels, dim = design.study.cutpoint_labels, f"{design.prefix}cutpoint"
+        model.add_coord(dim, labels)
         if prior is None:
             prior = pm.Normal.dist(0.0, MEAN_SCALE * design.structure.origin_reach)
-        variable = resized(key, prior, (len(labels) - 1,), model)
+        variable = resized(key, prior, (len(labels),), model)
         return model.register_rv(variable, name, dims=dim, transform=_Spaced())
     if prior is None and key == "sigma":
         prior = pm.HalfNormal.dist(SD_SCALE * design.family.unit(design.observed))

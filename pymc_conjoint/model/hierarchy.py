@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,8 +10,10 @@ import pymc as pm
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
+from pymc_conjoint.design.coding import INTERCEPT
 from pymc_conjoint.design.design import Design
 from pymc_conjoint.model.correlation import Bartlett
+from pymc_conjoint.model.layout import Layout, plain_layout
 from pymc_conjoint.model.priors import (
     ETA,
     Piece,
@@ -20,49 +22,6 @@ from pymc_conjoint.model.priors import (
     mean_prior,
     population_parameter,
 )
-
-
-@dataclass(frozen=True)
-class Layout:
-    """Which coefficients a hierarchy has, which are random, and what shifts them.
-
-    ``coefs`` and ``covariates`` hold a (label, term) pair for each column; the other fields are as
-    in `Design`.
-    """
-
-    coefs: list[tuple[str, str]]
-    covariates: list[tuple[str, str]]
-    coef_scale: np.ndarray
-    coef_reach: np.ndarray
-    centre: np.ndarray
-    pinned: np.ndarray
-    covariate_scale: np.ndarray
-    blocks: np.ndarray
-    shifts: np.ndarray
-    z: np.ndarray
-
-    @classmethod
-    def of(cls, design: Design) -> Self:
-        """Read the layout from a design."""
-        coding, family = design.structure.coding, design.family
-        is_intercept = np.array([not column.parts for column in coding.coefs])
-        return cls(
-            coefs=[(column.label, column.term) for column in coding.coefs],
-            covariates=[(column.label, column.term) for column in coding.covariates],
-            coef_scale=np.array([c.scale for c in coding.coefs]) / family.unit(design.observed),
-            centre=is_intercept * family.intercept(design.observed),
-            pinned=np.array([column.pinned for column in coding.coefs], dtype=bool),
-            coef_reach=np.array([column.reach for column in coding.coefs]),
-            covariate_scale=np.array([column.scale for column in coding.covariates]),
-            blocks=design.structure.blocks,
-            shifts=design.structure.shifts,
-            z=design.Z,
-        )
-
-    @property
-    def random(self) -> np.ndarray:
-        """The positions of the random coefficients."""
-        return np.flatnonzero(self.blocks >= 0)
 
 
 @dataclass
@@ -184,7 +143,7 @@ def hierarchy(
     """
     model = pm.modelcontext(None)
     if design is None:
-        layout = _plain_layout(model, dims, Z, random, shifts or {})
+        layout = plain_layout(model, dims, Z, random, shifts or {})
     elif not isinstance(design, Design):
         raise TypeError(f"design must be a Design, not {type(design).__name__}. Pass Z by name.")
     elif Z is not None or random is not None or shifts is not None:
@@ -199,6 +158,9 @@ def hierarchy(
     priors = priors or {}
     has = {"mean": True, "gamma": layout.shifts.any(), "sd": layout.random.size}
     monotonic = design.structure.coding.monotonic if design else {}
+    has["intercept"] = (
+        any(label == INTERCEPT for label, _ in layout.coefs) and not layout.pinned.any()
+    )
     has["simplex"] = bool(monotonic)
     check_priors(priors, [key for key, present in has.items() if present])
     record = Hierarchy(
@@ -310,41 +272,3 @@ class _Builder:
         offset = pm.Normal(f"{name}_offset", dims=(self.dims[0], dim))
         self.record.auxiliary = [offset, *free]
         return offset @ (sd[:, None] * cholesky).T if free else offset * sd
-
-
-def _plain_layout(
-    model: pm.Model,
-    dims: tuple[str, str],
-    z: Any,
-    random: Sequence[str] | None,
-    shifts: Mapping[str, Sequence[str]],
-) -> Layout:
-    if lacking := [dim for dim in dims if model.coords.get(dim) is None]:
-        raise ValueError(f"Without a design, the model needs coords for {lacking}.")
-    people, coefs = len(model.coords[dims[0]]), list(model.coords[dims[1]])
-    matrix = np.zeros((people, 0)) if z is None else np.asarray(z, dtype=float)
-    matrix = matrix[:, None] if matrix.ndim == 1 else matrix
-    if matrix.ndim != 2 or len(matrix) != people or not np.isfinite(matrix).all():
-        raise ValueError(
-            f"Z must have one row for each of the {people} respondents and no missing values."
-        )
-    labels = list(getattr(z, "columns", model.coords.get("covariate") or ()))
-    if len(labels) != matrix.shape[1]:
-        labels = [f"z{index}" for index in range(matrix.shape[1])]
-    random = coefs if random is None else random
-    unknown = {*random, *(coef for named in shifts.values() for coef in named)} - set(coefs)
-    if unknown := unknown | (set(shifts) - set(labels)):
-        raise ValueError(f"random= or shifts= names {sorted(unknown)}, not in {coefs + labels}.")
-    shifted = [[coef in shifts.get(label, random) for coef in coefs] for label in labels]
-    return Layout(
-        coefs=[(coef, coef) for coef in coefs],
-        covariates=[(label, label) for label in labels],
-        coef_scale=np.ones(len(coefs)),
-        coef_reach=np.ones(len(coefs)),
-        centre=np.zeros(len(coefs)),
-        pinned=np.zeros(len(coefs), dtype=bool),
-        covariate_scale=np.ones(len(labels)),
-        blocks=np.array([0 if coef in random else -1 for coef in coefs]),
-        shifts=np.array(shifted, dtype=bool).reshape(len(labels), len(coefs)),
-        z=matrix - matrix.mean(axis=0),
-    )

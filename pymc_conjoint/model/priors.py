@@ -19,10 +19,8 @@ MEAN_SCALE = 3.0
 SD_SCALE = 2.0
 ETA = 2.0
 SIMPLEX = 2.0
-_KEYS = (
-    *("mean", "gamma", "sd", "eta", "intercept", "simplex"),
-    *("cutpoints", "sigma", "shape", "nest_scale"),
-)
+ANCILLARIES = ("cutpoints", "sigma", "shape", "nest_scale")
+_KEYS = ("mean", "gamma", "sd", "eta", "intercept", "simplex", *ANCILLARIES)
 
 
 @dataclass(frozen=True)
@@ -88,6 +86,8 @@ def check_priors(priors: Mapping[str, Any], used: Sequence[str]) -> None:
     eta = priors.get("eta", ETA)
     if not isinstance(eta, Real) or not 0 < float(eta) < np.inf:
         raise ValueError(f"priors['eta'] must be a positive number, not {eta!r}.")
+    if "intercept" in priors and "intercept" not in used:
+        raise ValueError("This model has no intercept. An ordinal one has priors['cutpoints'].")
     for key, prior in priors.items():
         if key not in used and isinstance(prior, Mapping) and prior:
             raise ValueError(f"priors[{key!r}] names {list(prior)}, but the model has no {key}.")

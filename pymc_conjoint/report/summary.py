@@ -50,7 +50,16 @@ def summary(
             raise ValueError("var_names= applies to a Bayesian fit. Select rows with .loc.")
         result, prob = x["mle"].to_dataset(), ci_prob or 0.95
         table = normal_table(result["estimate"].values, result["std_error"].values, prob)
-        table.index, table.attrs = result["coef"].to_index(), result.attrs | {"ci_prob": prob}
+        table.index = result["coef"].to_index()
+        if name := result.attrs.get("ancillary"):
+            value, error = (result[key].values.ravel() for key in (name, f"{name}_std_error"))
+            own = normal_table(value, error, prob)
+            own.index = (
+                [f"{name}[{c}]" for c in result["cutpoint"].values] if result[name].ndim else [name]
+            )
+            # Zero is no null hypothesis for these.
+            table = pd.concat([table, own.drop(columns=["z", "p_value"])]).rename_axis("coef")
+        table.attrs = result.attrs | {"ci_prob": prob}
     else:
         table = _describe(labelled_draws(x, var_names), prob, kind, isinstance(x, xr.DataTree))
     return table.round(round_to) if isinstance(round_to, int) else table

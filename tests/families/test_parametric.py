@@ -75,6 +75,10 @@ def test_category_probabilities_and_expected_ratings(data):
     )
     bars = pc.plot(each).axes[0].patches
     np.testing.assert_allclose([bar.get_width() for bar in bars], 100 * expected.mean(axis=(0, 1)))
+    assert (
+        pc.plot(pc.amce(idata, category=True)).axes[0].get_legend().get_title().get_text()
+        == "category"
+    )
     with pytest.raises(ValueError, match="points of the scale"):
         pc.amce(idata, category="perhaps")
 
@@ -111,6 +115,29 @@ def test_impossible_ratings_name_the_respondent_and_task(data, answer, options, 
             task="task",
             **options,
         )
+
+
+def test_what_would_pass_unnoticed_is_refused(data):
+    with pytest.raises(ValueError, match=r"99\] of 'y' are unused"):
+        pc.mle("y ~ brand", data.assign(y=data.y.mask(data.index == 3, 99)), family="ordinal")
+    with pytest.raises(ValueError, match="Every count is zero"):
+        pc.mle("y ~ brand", data.assign(y=0), family="poisson")
+    with pytest.raises(ValueError, match="own parameter is 'shape'"):
+        pc.fit(
+            "y ~ brand", data, family="negative_binomial", priors={"sigma": pm.HalfNormal.dist()}
+        )
+    with pytest.raises(ValueError, match="single precision"):
+        pc.fit("y ~ brand", data.eval("y = 5000 * y"), family="poisson", sampler="gibbs")
+
+
+def test_cutpoints_have_errors_and_follow_a_number_far_from_zero(data):
+    table = pc.summary(pc.mle("y ~ price", data, family="ordinal"))
+    expected = OrderedModel(data.y, data[["price"]], distr="logit").fit(method="newton", disp=False)
+    assert table.std_error["cutpoints[1|2]"] == pytest.approx(expected.bse.iloc[1], rel=0.05)
+    slope = pc.fit(
+        "y ~ year", data.eval("year = price + 2020"), family="ordinal", **QUIET
+    ).posterior["beta_mean"]
+    assert slope.mean() == pytest.approx(table.estimate["price"], abs=0.03)
 
 
 def test_text_ratings_need_an_order(data):

@@ -75,6 +75,11 @@ def test_the_follow_up_may_be_on_the_chosen_row_alone(table):
         design(sparse, "dual_response", [1, 0, 0])
 
 
+def test_a_third_follow_up_answer_is_not_taken_for_a_yes(table):
+    with pytest.raises(ValueError, match=r"more than two answers.* in task 1 of respondent 7"):
+        design(table.assign(buy=(table.id % 2).mask(table.id == 7, -99)), "dual_response")
+
+
 def test_ranks_of_different_depths_are_drawn_to_those_depths(table):
     built = design(table, "rank", [np.nan, 1, 0])
     draws = np.sort(pm.draw(pc.build_model(built)["y"], 20, random_seed=1))

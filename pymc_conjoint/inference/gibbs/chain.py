@@ -56,11 +56,8 @@ class Chain:
             force = (posterior.z @ state.current.gradient.T)[entries]
             force = force - (state.means[entries] - centre) / scale**2
             newton = self.tuning.mean_root.T @ (self.tuning.mean_root @ force)
-            # A full step can overshoot where the likelihood has flattened out.
-            change = np.zeros_like(state.means)
-            change[entries] = newton
-            state.means[...] += change / max(1.0, np.abs(change @ self._spread).max() / 3)
-        state.means[entries] += 3 * self.rng.standard_normal(len(scale)) @ self.tuning.mean_root
+            self._shift_means(newton, limit=3)
+        self._shift_means(3 * self.rng.standard_normal(len(scale)) @ self.tuning.mean_root, limit=1)
         spread = np.minimum(posterior.sd_prior[:, SCALE], 0.7)
         state.sd[:] = spread * np.exp(0.5 * self.rng.standard_normal(len(spread)))
         np.copyto(state.means[:, : means.shape[1]], means, where=~np.isnan(means))
@@ -69,6 +66,12 @@ class Chain:
             (len(spread), posterior.people)
         )
         self.refresh()
+
+    def _shift_means(self, step: np.ndarray, limit: float) -> None:
+        """Move the means, but not so far in utility as to overshoot a flat likelihood."""
+        change = np.zeros_like(self.state.means)
+        change[tuple(self.posterior.free.T)] = step
+        self.state.means[...] += change / max(1.0, np.abs(change @ self._spread).max() / limit)
 
     def refresh(self) -> None:
         """Recompute the cached slopes and likelihood from the parameters."""

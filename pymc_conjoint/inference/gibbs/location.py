@@ -23,7 +23,7 @@ from pymc_conjoint.inference.gibbs.records import Posterior, State, Tuning
 
 
 @inner
-def _pack(posterior: Posterior, state: State) -> np.ndarray:
+def pack(posterior: Posterior, state: State) -> np.ndarray:
     """Return the free means, then the scales, as one row."""
     count = len(posterior.free)
     point = np.empty((1, count + len(state.sd)))
@@ -34,7 +34,7 @@ def _pack(posterior: Posterior, state: State) -> np.ndarray:
 
 
 @inner
-def _adopt(point: np.ndarray, posterior: Posterior, state: State) -> None:
+def adopt(point: np.ndarray, posterior: Posterior, state: State) -> None:
     """Move the state to an accepted point, folding negative scales back."""
     count = len(posterior.free)
     for entry in range(count):
@@ -117,11 +117,11 @@ def move_location(
     posterior: Posterior, state: State, tuning: Tuning, step: float, rng: np.random.Generator
 ) -> float:
     """Move the means, covariate effects and scales together; return the log acceptance ratio."""
-    start, deviations = _pack(posterior, state), apply(state.cholesky, state.offsets)
+    start, deviations = pack(posterior, state), apply(state.cholesky, state.offsets)
     mass = cross(deviations, deviations) * tuning.hessian
     sd_root = whitener(mass, posterior.sd_prior[:, SCALE] ** -2.0)
     context = (posterior, state, start, deviations, tuning.mean_root, sd_root)
     position, accepted, ratio = _location_step(context, start.shape, step, rng)
     if accepted:
-        _adopt(start + _colour(position, tuning.mean_root, sd_root), posterior, state)
+        adopt(start + _colour(position, tuning.mean_root, sd_root), posterior, state)
     return ratio

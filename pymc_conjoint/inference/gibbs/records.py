@@ -38,6 +38,8 @@ class Posterior(NamedTuple):
     frame : ndarray, (slope, slope + extra)
         1 for the entries of V that the correlation move changes, else 0.
     eta : float
+    origins : ndarray
+        The random slopes whose means are pinned at zero.
     """
 
     panel: Panel
@@ -51,6 +53,7 @@ class Posterior(NamedTuple):
     together: np.ndarray
     frame: np.ndarray
     eta: float
+    origins: np.ndarray
 
 
 class Fit(NamedTuple):

@@ -9,6 +9,7 @@ from pymc_conjoint.inference.gibbs.algebra import assign
 from pymc_conjoint.inference.gibbs.centred import move_covariance, move_means
 from pymc_conjoint.inference.gibbs.correlation import move_correlations
 from pymc_conjoint.inference.gibbs.location import move_location
+from pymc_conjoint.inference.gibbs.origin import move_origin
 from pymc_conjoint.inference.gibbs.records import (
     CORRELATION,
     COVARIANCE,
@@ -93,6 +94,8 @@ def run(
         for gain in gains[draw]:
             move_respondents(posterior, state, tuning, gain, rng)
             move_means(posterior, state, rng)
+            for slope in posterior.origins:
+                move_origin(posterior, state, slope, rng)
             if centred:
                 _adapt(tuning, COVARIANCE, move_covariance(posterior, state, tuning, rng), gain)
             if posterior.frame.any():

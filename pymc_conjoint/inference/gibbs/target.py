@@ -19,7 +19,7 @@ from pymc_conjoint.design.steps import combination_codes
 from pymc_conjoint.families.base import Choices
 from pymc_conjoint.families.kernel import Panel, pack_panel
 from pymc_conjoint.families.lanes import WIDTH
-from pymc_conjoint.inference.gibbs.densities import FLAT
+from pymc_conjoint.inference.gibbs.densities import FLAT, SCALE
 from pymc_conjoint.inference.gibbs.extras import Extras, read_extras
 from pymc_conjoint.inference.gibbs.priors import MEAN_PRIORS, SD_PRIORS, NotApplicable, prior_table
 from pymc_conjoint.inference.gibbs.records import Posterior
@@ -29,6 +29,8 @@ from pymc_conjoint.model.hierarchy import Hierarchy
 _POOLED_TASKS = 32
 #: The most columns that V gets beyond the square; a determinant supplies the rest of a large eta.
 _EXTRA_COLUMNS = 8
+#: Rounding moves a Poisson log-likelihood by about a millionth of the counts' root sum of squares.
+_LARGEST_COUNTS = 2e4
 
 
 @dataclass(frozen=True)
@@ -86,6 +88,8 @@ def read_target(model: pm.Model) -> Target:
     same_answers = holds(model.rvs_to_values[likelihood], design.observed)
     if weight is None or not same_answers or not has_own_data(likelihood, utility):
         raise NotApplicable("the model's data differ from the design's")
+    if design.family.name == "poisson" and np.linalg.norm(design.observed) > _LARGEST_COUNTS:
+        raise NotApplicable("counts this large need more than its single precision")
     return _translate(
         record,
         read_extras(design, own, record.simplexes),
@@ -110,6 +114,13 @@ def _translate(record: Hierarchy, extras: Extras, slopes_name: str, weight: np.n
     appended, zero = len(order) + np.arange(len(extras.start)), 0 * extras.start
     # The extras' true priors are in their own table; these rows only steady the masses.
     stand_ins = np.column_stack([zero + FLAT, extras.start, zero + 1, zero])
+    gram = block_diag(gram, np.eye(len(appended)))
+    if extras.design.study.scale:
+        stand_ins[0, SCALE] = extras.table[0, SCALE]
+        if not layout.pinned.any():
+            # The first cutpoint is an intercept, nearly collinear with any number far from zero.
+            centre = (extras.design.X[:, 0].mean(axis=0) / layout.coef_scale)[order]
+            gram[len(order), : len(order)] = gram[: len(order), len(order)] = -centre
     blocks = layout.blocks[random]
     posterior = Posterior(
         panel=panel,
@@ -125,8 +136,9 @@ def _translate(record: Hierarchy, extras: Extras, slopes_name: str, weight: np.n
         together=(blocks[:, None] == blocks).astype(float),
         frame=_frame(blocks, record.eta),
         eta=record.eta,
+        origins=np.flatnonzero(layout.pinned[random]),
     )
-    spread = block_diag(np.linalg.cholesky(gram), np.eye(len(appended)))
+    spread = np.linalg.cholesky(gram)
     start = np.append((layout.centre * layout.coef_scale)[order], extras.start)
     return Target(posterior, record, slopes_name, order, lanes, scale, spread, extras, start)
 

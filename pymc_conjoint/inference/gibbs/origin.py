@@ -1,0 +1,45 @@
+"""Centred moves for an ordinal model's location and spread, whose means are pinned at zero.
+
+Adding a constant to every location and every cutpoint leaves the likelihood alone. So does adding
+one to every log spread while stretching the whole latent scale. Nothing else moves along those
+directions quickly.
+"""
+
+import numpy as np
+
+from pymc_conjoint.families.compiling import inner
+from pymc_conjoint.inference.gibbs.algebra import apply, assign, invert_lower, scale_rows
+from pymc_conjoint.inference.gibbs.location import adopt, location_density, pack
+from pymc_conjoint.inference.gibbs.records import Posterior, State
+
+
+@inner
+def move_origin(posterior: Posterior, state: State, slope: int, rng: np.random.Generator) -> None:
+    """Shift everyone's ``slope`` by a draw from the hierarchy, corrected for the other priors."""
+    whiten, offsets = invert_lower(scale_rows(state.sd, state.cholesky)), state.offsets.copy()
+    pull = precision = 0.0
+    for k in range(len(whiten)):
+        pull -= whiten[k, slope] * offsets[k].sum()
+        precision += posterior.people * whiten[k, slope] ** 2
+    shift = pull / precision + rng.standard_normal() / np.sqrt(precision)
+    for k in range(len(whiten)):
+        for lane in range(posterior.people):
+            offsets[k, lane] += shift * whiten[k, slope]
+
+    point, entries = pack(posterior, state), len(posterior.free)
+    first = entries - len(posterior.extra_prior)
+    deviations = apply(state.cholesky, offsets)
+    ratio = -location_density(point, posterior, state, deviations, False)[0]
+    if slope == posterior.panel.spread:
+        for index in range(point.shape[1]):
+            if index <= first or (index >= entries and index != entries + slope):
+                point[0, index] *= np.exp(shift)
+                ratio += shift
+            elif index < first + len(posterior.panel.marks) - 1:
+                point[0, index] += shift
+    else:
+        point[0, first] += shift
+    ratio += location_density(point, posterior, state, deviations, True)[0]
+    if np.log(rng.random()) < ratio:
+        assign(state.offsets, offsets)
+        adopt(point, posterior, state)
