@@ -231,9 +231,12 @@ def _identified_model(
 
 
 def _padded_matrix(coding: Coding, tasks: Tasks, profiles: Coded, people: Coded) -> np.ndarray:
-    x = np.zeros((*tasks.row.shape, len(coding.columns)))
-    x[tasks.is_profile] = coding.profile_matrix(profiles, int(tasks.is_profile.sum()))
-    x[tasks.none] = coding.none_row
+    rows = coding.profile_matrix(profiles, int(tasks.is_profile.sum()))
+    if tasks.is_profile.all():
+        x = np.ascontiguousarray(rows).reshape(*tasks.row.shape, len(coding.columns))
+    else:
+        x = np.zeros((*tasks.row.shape, len(coding.columns)))
+        x[tasks.is_profile], x[tasks.none] = rows, coding.none_row
     if people:
         x *= coding.person_matrix(people, len(tasks.respondents))[tasks.respondent_index, None]
     return x

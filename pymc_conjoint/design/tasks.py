@@ -274,8 +274,8 @@ class _Rows:
         if self.keys.response and not (self.per_row or implied):
             faults.append((self.per_task(np.abs(self.response) > 0) == 0, *self.family.unanswered))
         reasons = np.full(len(self.first), "", dtype=object)
-        for flags, reason, advice in faults:
-            if raise_error and flags.any():
+        for flags, reason, advice in (fault for fault in faults if fault[0].any()):
+            if raise_error:
                 others = np.unique(self.task[flags]).size - 1
                 raise ValueError(
                     f"Found {reason} in {self.describe(int(flags.argmax()))}"

@@ -2,10 +2,9 @@
 
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 
-from pymc_conjoint.families.compiling import entry_point, inner
+from pymc_conjoint.families.compiling import entry_point, inlined, inner
 from pymc_conjoint.families.lanes import WIDTH, exp, load, log, maximum, store, zeros
 from pymc_conjoint.families.normal import normal_cdf
 
@@ -86,7 +85,7 @@ class _Tally(NamedTuple):
     used: np.ndarray
 
 
-@numba.njit(inline="always")
+@inlined
 def _dot(matrix: Sparse, row: int, slopes: np.ndarray) -> Any:
     total = zeros(slopes)
     for entry in range(matrix.start[row], matrix.start[row + 1]):

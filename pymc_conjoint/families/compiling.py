@@ -16,6 +16,11 @@ def inner(function: Callable[..., Any]) -> Any:
     return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
+def inlined(function: Callable[..., Any]) -> Any:
+    """Paste a function into its callers. Each other layer has all below it optimised again."""
+    return numba.njit(inline="always", **_OPTIONS)(function)
+
+
 def entry_point(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls, and cache it on disk.
 

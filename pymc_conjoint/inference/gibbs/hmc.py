@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pymc_conjoint.families.compiling import inner
+from pymc_conjoint.families.compiling import inlined, inner
 from pymc_conjoint.inference.gibbs.algebra import add_scaled, assign, row_dot
 from pymc_conjoint.inference.gibbs.records import State
 
@@ -42,7 +42,7 @@ def hmc_step(target: Callable[..., Any], length: float) -> Any:
     The transition returns the proposal, whether it was accepted, and the log acceptance ratio.
     """
 
-    @inner
+    @inlined
     def transition(
         context: Any, shape: tuple[int, int], step: float, rng: np.random.Generator
     ) -> tuple[np.ndarray, bool, float]:

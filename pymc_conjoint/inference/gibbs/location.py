@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pymc_conjoint.families.compiling import inner
+from pymc_conjoint.families.compiling import inlined, inner
 from pymc_conjoint.families.kernel import log_likelihood
 from pymc_conjoint.inference.gibbs.algebra import (
     apply,
@@ -95,7 +95,7 @@ def _colour(position: np.ndarray, mean_root: np.ndarray, sd_root: np.ndarray) ->
     return result
 
 
-@inner
+@inlined
 def _location_target(position: np.ndarray, context: Any, moved: bool) -> tuple[float, np.ndarray]:
     posterior, state, start, deviations, mean_root, sd_root = context
     point = start + _colour(position, mean_root, sd_root)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pymc_conjoint.families.base import Kind
-from pymc_conjoint.families.compiling import entry_point, inner
+from pymc_conjoint.families.compiling import entry_point, inlined, inner
 from pymc_conjoint.families.kernel import Panel, log_likelihood
 from pymc_conjoint.inference.gibbs.algebra import assign
 from pymc_conjoint.inference.gibbs.centred import move_covariance, move_means
@@ -43,7 +43,7 @@ def _adapt(tuning: Tuning, move: int, ratio: float, gain: float) -> float:
     return chance
 
 
-@inner
+@inlined
 def _finish_sweep(
     posterior: Posterior,
     state: State,
