@@ -47,7 +47,7 @@ def ancillary(design: Design, priors: Mapping[str, Any] | None = None) -> Tensor
         if prior is None:
             prior = pm.Normal.dist(0.0, MEAN_SCALE * design.structure.origin_reach)
         variable = resized(key, prior, (len(labels),), model)
-        return model.register_rv(variable, name, dims=dim, transform=_Spaced())
+        return model.register_rv(variable, name, dims=(dim,), transform=_Spaced())
     if prior is None and key == "sigma":
         prior = pm.HalfNormal.dist(SD_SCALE * design.family.unit(design.observed))
     elif prior is None:

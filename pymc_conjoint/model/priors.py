@@ -191,7 +191,7 @@ def add_simplex(name: str, prior: Any, names: Sequence[str], dim: str, size: int
             raise ValueError(f"priors['simplex'] needs one positive number, or {size} of them.")
         prior = pm.Dirichlet.dist(alpha * np.ones(size))
     model = pm.modelcontext(None)
-    return model.register_rv(resized("simplex", prior, (size,), model), name, dims=dim)
+    return model.register_rv(resized("simplex", prior, (size,), model), name, dims=(dim,))
 
 
 def _register(
