@@ -64,9 +64,12 @@ def _untied(design: Any) -> np.ndarray:
 
     Such a task has the same likelihood in every draw, which makes `arviz.loo` raise an error.
     """
-    x, tasks, first = design.X_with_steps, np.arange(len(design.X)), design.available.argmax(axis=1)
+    x = design.X_with_steps
+    if design.family.per_row:
+        return x
+    tasks, first = np.arange(len(x)), design.available.argmax(axis=1)
     tied = ((x == x[tasks, first][:, None]).all(axis=2) | ~design.available).all(axis=1)
-    if tied.any() and not design.family.per_row:
+    if tied.any():
         x = x.copy()
         # An even allocation feels the move only at second order.
         size = 1e-6 if design.family.name == "allocation" else 1e-9
@@ -74,11 +77,21 @@ def _untied(design: Any) -> np.ndarray:
     return x
 
 
+def _rows_of(design: Any, slopes: TensorVariable) -> np.ndarray:
+    """Return the row of the slopes that each task uses."""
+    hierarchy = getattr(slopes.tag, "conjoint_hierarchy", None)
+    return design.respondent_index if hierarchy is None else hierarchy.rows_for(design)
+
+
+def _as_index(design: Any, rows: np.ndarray) -> TensorVariable:
+    return model_data(f"{design.prefix}respondent_index", rows, (design.task_dim,))
+
+
 def utility_graph(design: Any, slopes: Any) -> TensorVariable:
     """Build X times the slopes, and tag it."""
     slopes = pt.as_tensor(slopes)
     hierarchy = getattr(slopes.tag, "conjoint_hierarchy", None)
-    rows = design.respondent_index if hierarchy is None else hierarchy.rows_for(design)
+    rows = _rows_of(design, slopes)
     people = len(hierarchy.respondents if hierarchy and hierarchy.design else design.respondents)
     sizes = (people, len(design.coefs))[-slopes.ndim :]
     if slopes.ndim not in (1, 2) or any(
@@ -90,7 +103,8 @@ def utility_graph(design: Any, slopes: Any) -> TensorVariable:
         )
     dims = (design.task_dim, design.alternative_dim, "coef")
     x, coding, full = _untied(design), design.structure.coding, slopes
-    data = [(model_data(f"{design.prefix}X", x, dims), x)]
+    matrix = model_data(f"{design.prefix}X", x, dims)
+    data = [(matrix, x)]
     if hierarchy is not None and hierarchy.z is not None:
         data.append((hierarchy.z, hierarchy.layout.z))
     if coding.monotonic:
@@ -101,9 +115,10 @@ def utility_graph(design: Any, slopes: Any) -> TensorVariable:
         stretch = [simplex.shape[0] * simplex - 1 for simplex in hierarchy.simplexes]
         full = slopes[..., coding.sources] * pt.concatenate([pt.ones(len(design.coefs)), *stretch])
     if slopes.ndim == 2:
-        data.append((model_data(f"{design.prefix}respondent_index", rows, dims[:1]), rows))
-        full = full[data[-1][0]][:, None, :]
-    utility = (data[0][0] * full).sum(axis=-1)
+        index = _as_index(design, rows)
+        data.append((index, rows))
+        full = full[index][:, None, :]
+    utility = (matrix * full).sum(axis=-1)
     if design.family.per_row:
         utility = utility[:, 0]
     utility.tag.conjoint_utility = UtilityTag(design, slopes, data)
@@ -114,7 +129,7 @@ def spread_graph(design: Any, slopes: Any) -> TensorVariable | float:
     """Build each rating's spread, and tag it with the slopes that it came from."""
     if (index := design.structure.coding.spread) < 0:
         return 1.0
-    spread = pt.exp(slopes[utility_graph(design, slopes).tag.conjoint_utility.data[-1][0], index])
+    spread = pt.exp(slopes[_as_index(design, _rows_of(design, slopes)), index])
     spread.tag.conjoint_spread = slopes
     return spread
 
