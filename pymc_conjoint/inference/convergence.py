@@ -88,7 +88,7 @@ def failing(diagnosis: Diagnosis) -> list[str]:
     return list(diagnosis[~passed].sort_values("ess").index)
 
 
-def report(idata: xr.DataTree, diagnosis: Diagnosis, advice: str) -> None:
+def report(idata: xr.DataTree, model: pm.Model, diagnosis: Diagnosis, advice: str) -> None:
     """Record the verdict in the posterior's attrs, and warn if the fit has not converged."""
     stats = idata["sample_stats"].data_vars if "sample_stats" in idata.children else {}
     divergences = int(stats["diverging"].sum()) if "diverging" in stats else 0

@@ -125,7 +125,7 @@ def sample(
     if check:
         if diagnosis is None:
             diagnosis = diagnose(monitored_entries(model, idata["posterior"].to_dataset()))
-        report(idata, diagnosis, advice)
+        report(idata, model, diagnosis, advice)
     if tags := utility_tags(model):
         tags[0].design.attach(idata, model)
     return idata

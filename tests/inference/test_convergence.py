@@ -1,4 +1,5 @@
 import numpy as np
+import pymc as pm
 import pytest
 import xarray as xr
 
@@ -13,7 +14,8 @@ def verdict(draws, divergences=0):
     idata = xr.DataTree.from_dict(
         {"posterior": xr.Dataset(), "sample_stats": xr.Dataset({"diverging": diverging})}
     )
-    report(idata, diagnose({"good": NOISE[: len(draws), : draws.shape[1]], "x": draws}), "Wait.")
+    diagnosis = diagnose({"good": NOISE[: len(draws), : draws.shape[1]], "x": draws})
+    report(idata, pm.Model(), diagnosis, "Wait.")
     return idata.posterior.attrs
 
 
