@@ -1,6 +1,5 @@
 """A design's utility as a PyTensor graph, tagged so that it can be found again."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,41 +9,11 @@ from pytensor.compile.mode import Mode
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
 
+from pymc_conjoint.design.copies import follow_copy
+from pymc_conjoint.design.tags import UtilityTag, hierarchy_of, utility_tag_of
+
 #: Runs a small graph in NumPy. "FAST_COMPILE" would first load, or build, a C extension.
 IN_NUMPY = Mode(linker="py", optimizer="fast_compile")
-
-
-@dataclass(frozen=True)
-class UtilityTag:
-    """Marks a tensor as ``design.utility(slopes)``.
-
-    Attributes
-    ----------
-    design : Design
-    slopes : tensor
-    data : list of (tensor, ndarray)
-        The inputs, with the values that they must have.
-    acting : tensor, ([row,] column)
-        What multiplies each column: with monotonic steps, and zero for whoever answers at random.
-    rows : ndarray, (task,)
-        The row of ``acting`` that each task uses.
-    """
-
-    design: Any
-    slopes: TensorVariable
-    data: list[tuple[TensorVariable, np.ndarray]]
-    acting: TensorVariable
-    rows: np.ndarray
-
-    @property
-    def hierarchy(self) -> Any:
-        """The record of the hierarchy that made the slopes, or None."""
-        return hierarchy_of(self.slopes)
-
-
-def hierarchy_of(slopes: Any) -> Any:
-    """Return the record that `hierarchy` left on its slopes, or None for anything else."""
-    return getattr(getattr(slopes, "tag", None), "conjoint_hierarchy", None)
 
 
 def model_data(name: str, value: np.ndarray, dims: tuple[str, ...]) -> TensorVariable:
@@ -122,6 +91,8 @@ def _as_index(design: Any, rows: np.ndarray) -> TensorVariable:
 
 def utility_graph(design: Any, slopes: Any) -> TensorVariable:
     """Build X times the slopes, and tag it."""
+    if (model := pm.Model.get_context(error_if_none=False)) is not None:
+        follow_copy(model)
     slopes = pt.as_tensor(slopes)
     hierarchy = hierarchy_of(slopes)
     if hierarchy is None and any(
@@ -164,7 +135,7 @@ def utility_graph(design: Any, slopes: Any) -> TensorVariable:
     utility = (matrix * full).sum(axis=-1)
     if design.family.per_row:
         utility = utility[:, 0]
-    utility.tag.conjoint_utility = UtilityTag(design, slopes, data, acting, rows)
+    utility.owner.tag.conjoint_utility = UtilityTag(design, utility, slopes, data, acting, rows)
     return utility
 
 
@@ -173,12 +144,15 @@ def spread_graph(design: Any, slopes: Any) -> TensorVariable | float:
     if (index := design.structure.coding.spread) < 0:
         return 1.0
     spread = pt.exp(slopes[_as_index(design, _rows_of(design, slopes)), index])
-    spread.tag.conjoint_spread = slopes
+    spread.owner.tag.conjoint_spread = slopes
     return spread
 
 
 def utility_tags(source: pm.Model | TensorVariable) -> list[UtilityTag]:
     """List the design utilities that a tensor, or a model's variables in order, depend on."""
-    outputs = [*source.basic_RVs, *source.potentials] if isinstance(source, pm.Model) else [source]
-    found = (getattr(v.tag, "conjoint_utility", None) for o in outputs for v in ancestors([o]))
+    outputs = [source]
+    if not isinstance(source, TensorVariable):
+        follow_copy(source)
+        outputs = [*source.basic_RVs, *source.potentials]
+    found = (utility_tag_of(tensor) for output in outputs for tensor in ancestors([output]))
     return [tag for tag in found if tag is not None]

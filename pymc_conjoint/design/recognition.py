@@ -6,12 +6,18 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
+import pytensor.tensor as pt
+import xarray as xr
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
 
 from pymc_conjoint.design.affine import Affine, is_same_within_tasks, split_affine
-from pymc_conjoint.design.graph import IN_NUMPY, UtilityTag, fixed_value, holds, utility_tags
-from pymc_conjoint.design.study import Sources
+from pymc_conjoint.design.copies import follow_copy
+from pymc_conjoint.design.graph import IN_NUMPY, fixed_value, holds, utility_tags
+from pymc_conjoint.design.study import Sources, Study
+from pymc_conjoint.design.tags import UtilityTag, slopes_of_spread, utility_tag_of
+
+_OTHER_DATA = "other data, or other availability, than the design's"
 
 
 @dataclass(frozen=True)
@@ -25,7 +31,7 @@ class Likelihood:
     @property
     def tag(self) -> UtilityTag:
         """What ``base`` was made from."""
-        return self.base.tag.conjoint_utility
+        return self.base.owner.tag.conjoint_utility
 
     @property
     def parameters(self) -> dict[str, TensorVariable]:
@@ -39,18 +45,21 @@ class Likelihood:
         """The family's own parameter."""
         return self.parameters.get("ancillary")
 
+    def expected_data(self) -> list[tuple[TensorVariable, np.ndarray]]:
+        """List the options, people, covariates and so on, each with the design's own value."""
+        given = self.parameters
+        roles = given.keys() - {"utility", "weights", "ancillary", "spread"}
+        return [*self.tag.data, *((given[role], getattr(self.tag.design, role)) for role in roles)]
+
     def has_own_data(self) -> bool:
         """Tell whether it still has the design's options, people and covariates."""
-        tag, given = self.tag, self.parameters
-        spread = given.pop("spread", None)
-        data = given.keys() - {"utility", "weights", "ancillary"}
-        expected = [*tag.data, *((given[role], getattr(tag.design, role)) for role in data)]
-        if tag.design.structure.coding.spread >= 0:
-            if getattr(getattr(spread, "tag", None), "conjoint_spread", None) is not tag.slopes:
+        spread = self.parameters.get("spread")
+        if self.tag.design.structure.coding.spread >= 0:
+            if spread is None or slopes_of_spread(spread) is not self.tag.slopes:
                 return False
-        elif spread is not None:
-            expected.append((spread, 1))
-        return all(holds(tensor, value) for tensor, value in expected)
+        elif spread is not None and not holds(spread, 1):
+            return False
+        return all(holds(tensor, value) for tensor, value in self.expected_data())
 
     def has_plain_ancillary(self) -> bool:
         """Tell whether the family's own parameter is one number, or the scale's cutpoints."""
@@ -59,8 +68,7 @@ class Likelihood:
 
     def task_weights(self) -> np.ndarray | None:
         """Return each task's weight, or None unless the kernel could stand in for the variable."""
-        # A copy of a model keeps the tags, which still point at the original's variables.
-        if self.tag.acting not in ancestors([self.base]) or not self.has_plain_ancillary():
+        if self.tag.altered or not self.has_plain_ancillary():
             return None
         design, weight = self.tag.design, fixed_value(self.parameters["weights"])
         if (
@@ -109,33 +117,69 @@ class Likelihood:
 
 def find_likelihoods(model: pm.Model) -> list[Likelihood]:
     """List the model's variables that have a design's family and use its utility."""
+    follow_copy(model)
     found = []
     for variable in model.basic_RVs:
         op = variable.owner.op
         if not hasattr(op, "roles"):
             continue
         for tensor in ancestors(op.dist_params(variable.owner)[:1], blockers=model.basic_RVs):
-            tag = getattr(tensor.tag, "conjoint_utility", None)
+            tag = utility_tag_of(tensor)
             if tag is not None and op.name == tag.design.family.likelihood:
                 found.append(Likelihood(model, variable, tensor))
     # Where a utility adds up several designs' own, the hierarchy's comes first.
     return sorted(found, key=lambda likelihood: likelihood.tag.hierarchy is None)
 
 
+def _main_likelihood(model: pm.Model, design: Any) -> Likelihood | None:
+    found = [each for each in find_likelihoods(model) if each.tag.design is design]
+    plain = [each for each in found if each.affine() == Affine()]
+    return next(iter(plain + found), None)
+
+
+def read_fit(model: pm.Model, design: Any, idata: xr.DataTree) -> tuple[Study, Sources]:
+    """Return the design's study with the answers that ``idata`` was fitted to, and its sources.
+
+    A model's data can change before and after it is sampled, so the fit's own copies decide.
+    """
+    sources = read_sources(model, design)
+    likelihood = _main_likelihood(model, design)
+    if likelihood is None or sources.unknown:
+        return design.study, sources
+    for tensor, value in likelihood.expected_data():
+        fitted = _stored_value(idata, "constant_data", tensor.name)
+        if fitted is not None and not holds(pt.as_tensor(fitted), value):
+            return design.study, Sources(None, unknown=_OTHER_DATA)
+    answers = _stored_value(idata, "observed_data", likelihood.variable.name)
+    if answers is None or answers.shape != design.observed.shape:
+        return design.study, sources
+    if holds(pt.as_tensor(answers), design.observed):
+        return design.study, sources
+    observed = answers.astype(np.result_type(answers, design.observed)) - design.lowest
+    return replace(design.study, asked=design.study.asked | {"observed": observed}), sources
+
+
+def _stored_value(idata: xr.DataTree, group: str, name: str | None) -> np.ndarray | None:
+    if group not in idata.children or name not in idata[group].data_vars:
+        return None
+    return idata[group].data_vars[name].values
+
+
 def read_sources(model: pm.Model, design: Any) -> Sources:
     """Work out which of a model's variables are the design's slopes."""
-    found = [each for each in find_likelihoods(model) if each.tag.design is design]
-    if not found:
+    if (likelihood := _main_likelihood(model, design)) is None:
         return Sources(None, unknown=_unknown_terms(model, design, "a likelihood"))
-    likelihood = next((each for each in found if each.affine() == Affine()), found[0])
+    if likelihood.tag.altered:
+        return Sources(None, unknown=likelihood.tag.altered)
     if not likelihood.has_own_data():
-        return Sources(None, unknown="other data, or other availability, than the design's")
+        return Sources(None, unknown=_OTHER_DATA)
     if design.study.nests and not likelihood.has_plain_ancillary():
         return Sources(None, unknown="several nest scales")
     slopes, own, hierarchy = likelihood.tag.slopes, likelihood.ancillary, likelihood.tag.hierarchy
-    if any(v.name not in model.named_vars for v in (slopes, own) if v is not None):
+    stored = {variable.name for variable in model.unobserved_RVs}
+    if any(v.name not in stored for v in (slopes, own) if v is not None):
         return Sources(
-            None, unknown="parameters that are not stored (wrap them in pm.Deterministic)"
+            None, unknown="parameters that are fixed, or not stored (wrap them in pm.Deterministic)"
         )
     sources = Sources(slopes.name, ancillary=None if own is None else own.name)
     if likelihood.affine() != Affine():

@@ -11,8 +11,10 @@ from scipy import linalg, stats
 from pymc_conjoint.design.coding import INTERCEPT
 from pymc_conjoint.design.counts import check_count
 from pymc_conjoint.design.design import Design
+from pymc_conjoint.design.limits import check_memory
 from pymc_conjoint.design.study import GROUP, Sources, Study
 from pymc_conjoint.families.parametric import Ordinal
+from pymc_conjoint.inference.estimate import with_estimate_first
 from pymc_conjoint.inference.newton import maximise
 from pymc_conjoint.inference.ols.regression import cluster_totals
 from pymc_conjoint.io.frames import Table
@@ -41,7 +43,8 @@ def mle(
         Whether to cluster the errors by respondent, if anyone has several tasks. Weights and
         pseudo-likelihoods always give sandwich errors.
     draws, random_seed
-        For the draws from the asymptotic normal distribution, on which estimands work.
+        For the draws from the asymptotic normal distribution, on which estimands work. The first
+        draw is the estimate itself, and gives each estimand its plug-in value.
     **kwargs
         The arguments of `Design`.
 
@@ -72,6 +75,11 @@ def mle(
         )
     if design.structure.coding.monotonic:
         raise ValueError("A simplex's maximum is usually on its boundary, so mo() needs pc.fit.")
+    check_memory(
+        8.0 * draws * 3 * len(design.coefs),
+        f"{draws:,} draws of {len(design.coefs):,} coefficients",
+        "Ask for fewer draws=.",
+    )
     answers, cuts = design.observed, slice(None)
     if design.study.scale:
         design, cuts = _on_used_points(design)
@@ -122,7 +130,7 @@ def mle(
     sources = Sources("beta_mean", {"mean": "beta_mean"}, ancillary=name)
     groups = {
         "mle": result,
-        "posterior": posterior,
+        "posterior": with_estimate_first(posterior, result),
         "observed_data": xr.Dataset({"response": (dims, answers)}),
         GROUP: design.study.to_dataset(sources),
     }
@@ -229,7 +237,9 @@ def _meat(
 
 
 def _mirrored_draws(covariance: np.ndarray, draws: int, random_seed: Any) -> np.ndarray:
-    """Draw from a normal in mirrored pairs, so that the draws centre exactly on zero."""
+    """Draw from a normal in mirrored pairs, after a first draw of zero that is the estimate."""
     rng = np.random.default_rng(random_seed)
-    half = rng.multivariate_normal(0 * covariance[0], covariance, (draws + 1) // 2, method="eigh")
-    return rng.permutation(np.concatenate([half, -half]))[:draws]
+    zero = np.zeros(len(covariance))
+    half = rng.multivariate_normal(zero, covariance, max(1, (draws - 1) // 2), method="eigh")
+    # An even count needs a second zero to centre exactly.
+    return np.vstack([zero, rng.permutation(np.concatenate([half, -half])), zero])[:draws]

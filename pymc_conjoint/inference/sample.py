@@ -9,6 +9,7 @@ from typing import Any, Literal, get_args
 import pymc as pm
 import xarray as xr
 
+from pymc_conjoint.design.copies import follow_copy
 from pymc_conjoint.design.counts import check_count
 from pymc_conjoint.design.graph import utility_tags
 from pymc_conjoint.design.limits import check_memory
@@ -78,6 +79,7 @@ def sample(
         If R-hat exceeds 1.01, bulk ESS is under 400, or there were divergences.
     """
     model = pm.modelcontext(model)
+    follow_copy(model)
     if sampler == "auto":
         sampler = kwargs.pop("nuts_sampler", None) or sampler
     if sampler not in get_args(Sampler):

@@ -32,6 +32,8 @@ def read_targets(model: pm.Model) -> list[Target]:
 
 def _read_target(likelihood: Likelihood) -> Target:
     model, design, record = likelihood.model, likelihood.tag.design, likelihood.tag.hierarchy
+    if likelihood.tag.altered:
+        raise NotApplicable(f"the model has {likelihood.tag.altered}")
     if record is None or record.design is not design:
         raise NotApplicable("the slopes do not come from pc.hierarchy with the same design")
     if reason := unfit_for_kernel(design):
