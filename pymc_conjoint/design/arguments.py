@@ -30,6 +30,7 @@ class Arguments:
     attributes: dict[str, list[str]]
     weights: str | None
     nest_column: str | None = None
+    keep: Sequence[str] = ()
 
     @property
     def factors(self) -> list[Factor]:
@@ -66,6 +67,7 @@ def read_arguments(
     attributes: Mapping[str, Sequence[str]] | None = None,
     none: NoneOption = None,
     weights: str | None = None,
+    keep: str | Sequence[str] | None = None,
 ) -> Arguments:
     """Parse the formula, join the tables, and check that every column named is there."""
     levels = level_lists(levels)
@@ -104,7 +106,10 @@ def read_arguments(
         values=values,
         attributes=_checked_groups(attributes, table),
         weights=weights,
+        keep=[keep] if isinstance(keep, str) else [] if keep is None else list(keep),
     )
+    for name in given.keep:
+        require_column(table, name, "the data")
     for name in [*given.needed, *(name for name in [*levels, *values] if name not in attributes)]:
         require_column(table, name, "the data")
     if formula.response in given.sources:

@@ -13,12 +13,15 @@ from pymc_conjoint.design import graph
 from pymc_conjoint.design.arguments import Arguments, read_arguments
 from pymc_conjoint.design.arrange import arrange_tasks
 from pymc_conjoint.design.encode import encode
+from pymc_conjoint.design.idle import check_arguments_act
 from pymc_conjoint.design.nests import Nests, nest_of_options, with_nests
 from pymc_conjoint.design.prohibitions import Prohibited
 from pymc_conjoint.design.questions import option_numbers, picks_asked, questions_asked
-from pymc_conjoint.design.recognition import read_sources
+from pymc_conjoint.design.recognition import read_fit
 from pymc_conjoint.design.study import GROUP
+from pymc_conjoint.design.task_ids import task_codes
 from pymc_conjoint.design.tasks import Missing, NoneOption, Tasks
+from pymc_conjoint.design.unchosen import find_unchosen
 from pymc_conjoint.design.variables import Levels, Values
 from pymc_conjoint.families import get_family
 from pymc_conjoint.io.columns import is_number, require_column
@@ -60,7 +63,10 @@ class Design:
         row. False says that an all-zero option is an ordinary product. For dual response, the
         follow-up answer that means no purchase: ``{"would_buy": "No"}``.
     weights : str, optional
-        A column of survey weights, one value a respondent. Their scale never matters.
+        A column of survey weights, one value a respondent. Their scale never matters. In a
+        hierarchy, what the covariates do not explain of them becomes further covariates.
+    keep : str or list of str, optional
+        Respondents' columns to save with a fit, beside those that the model uses.
     missing : {"error", "drop_tasks", "drop_respondents"}
         What to do with a task that has a missing value, no answer or a single option.
     coding : {"dummy", "effects"}
@@ -105,11 +111,13 @@ class Design:
     respondent_index : ndarray of int, (task,)
         The position in ``respondents`` of each task's respondent.
     Z : ndarray, (respondent, covariate)
-        The respondents' covariates, centred.
+        The respondents' covariates, centred, and then any that stand for the survey weights.
     weights : ndarray, (respondent,)
         The survey weights, with mean one.
     respondents, coefs, slopes, covariates : list
         The labels of respondents, coefficients, random coefficients and columns of Z.
+    unchosen : list of str
+        The levels, and the none option, that were often on offer and that nobody chose.
     tasks, dropped : DataFrame
         The ids of each task kept, and of each task left out, with the reason.
     """
@@ -130,6 +138,7 @@ class Design:
         attributes: Mapping[str, Sequence[str]] | None = None,
         none: NoneOption = None,
         weights: str | None = None,
+        keep: str | Sequence[str] | None = None,
         missing: Missing = "error",
         coding: Literal["dummy", "effects"] = "dummy",
         family: str = "choice",
@@ -158,6 +167,7 @@ class Design:
             attributes=attributes,
             none=none,
             weights=weights,
+            keep=keep,
         )
         if nests is not None:
             if family != "choice" or not alternative:
@@ -183,6 +193,8 @@ class Design:
         self._arrays: dict[str, np.ndarray] = {}
         self._set_answers(shown, asked, picks)
         self._set_labels(given, asked, prefix)
+        self.unchosen = find_unchosen(self.study, shown)
+        check_arguments_act(given, self.study, coding == "effects")
 
     def _set_answers(self, shown: Tasks, asked: Tasks, picks: int | None) -> None:
         """Set who answered what, here and in the study."""
@@ -195,6 +207,7 @@ class Design:
             "observed": self.observed - self.lowest,
             "picks": self.picks,
             "person": self.respondent_index,
+            "task": task_codes(asked),
         }
         self.study = replace(self.study, asked=answers)
 
@@ -237,7 +250,8 @@ class Design:
         Returns
         -------
         ndarray, (task, alternative)
-            The value of each option.
+            The value of each option, in the shape of `utility`. So in a family with an answer for
+            each profile, it has one value a profile.
         """
         series = require_column(self._table, column, "the data")
         row, numeric = self._tasks.row, is_number(series)
@@ -252,7 +266,7 @@ class Design:
             values = np.array(np.where(series.isna(), 0, values).tolist())
         lined_up = np.where(gaps, (0 if numeric else "") if fill is None else fill, values[row])
         self._arrays[column] = lined_up.copy()
-        return lined_up
+        return lined_up[:, 0] if self.family.per_row else lined_up
 
     def utility(self, beta: Any) -> TensorVariable:
         """Return the utility of each option, with dims (task, alternative), or one a profile.
@@ -302,7 +316,7 @@ class Design:
         DataTree
             The same ``idata``.
         """
-        sources, study = read_sources(pm.modelcontext(model), self), self.study
+        study, sources = read_fit(pm.modelcontext(model), self, idata)
         if sources.custom:
             study = replace(study, columns=self._hook_columns())
         idata[GROUP] = xr.DataTree(study.to_dataset(sources))

@@ -17,7 +17,9 @@ from pymc_conjoint.design.steps import steps_of
 from pymc_conjoint.design.study import Study
 from pymc_conjoint.design.tasks import Keys, Tasks
 from pymc_conjoint.design.terms import Structure, TermResolver
+from pymc_conjoint.design.unsaved import name_digest
 from pymc_conjoint.design.variables import Variable, join_dummies, learn_variable
+from pymc_conjoint.design.weights import with_weight_covariates
 from pymc_conjoint.families.base import Family
 from pymc_conjoint.io.columns import factorize, is_missing, is_number, label_of
 from pymc_conjoint.io.numbers import read_amounts
@@ -70,6 +72,8 @@ def encode(
     if given.weights:
         unit = "respondent" if given.keys.respondent else "task"
         weights = read_weights(people[given.weights], shown.respondents, unit)
+    structure, weight_covariates = with_weight_covariates(structure, z, weights)
+    coding = structure.coding
     used = coding.names(personal=False)
     read = dict.fromkeys([*used, *filter(None, [given.nest_column])])
     study = Study(
@@ -89,10 +93,24 @@ def encode(
         prohibited=declared,
         scale=[label_of(label) for label in getattr(family, "scale", {}).values()],
         scores=getattr(family, "scores", np.zeros(0)).tolist(),
-        unused=[str(name) for name in given.table if name not in coding.variables],
+        unused=[str(name) for name in given.table if name not in {*variables, *people}],
         form=family.form,
+        weight_covariates=weight_covariates,
+        weights_column=given.weights,
+        withheld=_withheld(given, people),
     )
-    return study, structure, x, z - z.mean(axis=0)
+    return study, structure, x, np.hstack([z - z.mean(axis=0), weight_covariates])
+
+
+def _withheld(given: Arguments, people: pd.DataFrame) -> list[str]:
+    """Return digests of the respondents' columns that neither the model nor ``keep=`` names."""
+    if varying := [name for name in given.keep if name not in people]:
+        raise ValueError(
+            f"keep= saves columns with one value for each respondent, but {varying[0]!r} varies "
+            "within a respondent. Correct it, or leave it out."
+        )
+    saved = {given.keys.respondent, *given.sources, *given.needed, *given.keep}
+    return sorted(name_digest(name) for name in people if name not in saved)
 
 
 def read_profiles(given: Arguments, tasks: Tasks) -> tuple[pd.DataFrame, dict[str, Variable]]:
@@ -174,6 +192,10 @@ def with_levels(
     people: pd.DataFrame, given: Arguments, variables: dict[str, Variable]
 ) -> pd.DataFrame:
     """Give the respondents' columns the order and labels of ``levels=``, for ``by=``."""
+    respondent = given.keys.respondent
+    if respondent in people and isinstance(people[respondent].dtype, pd.CategoricalDtype):
+        # The other categories are the ids of people who are not in this study.
+        people[respondent] = people[respondent].cat.remove_unused_categories()
     for name in (given.levels.keys() & people) - {given.formula.response}:
         known = people[~is_missing(people[name])]
         variable = variables.get(name) or learn_variable(

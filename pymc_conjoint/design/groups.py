@@ -2,16 +2,19 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from pymc_conjoint.design.people import in_order_of
 from pymc_conjoint.design.steps import MAX_TESTED_VALUES
 from pymc_conjoint.io.columns import factorize, is_number, label_of
 
 type Bins = Mapping[str, Sequence[float] | int | None]
-type By = str | Bins | Sequence[str | Bins] | None
+type Grouping = str | Bins | pd.Series | pd.DataFrame
+type By = Grouping | Sequence[Grouping] | None
 
 #: A ``by=`` column with one of these names gets the suffix ``_group``.
 RESERVED = {
@@ -29,13 +32,44 @@ RESERVED = {
 }
 
 
+@dataclass(frozen=True)
+class OwnColumn:
+    """A column that ``by=`` brings along, indexed by respondent id, in the place of its bins."""
+
+    values: pd.Series
+
+
 def bins_by_column(by: By) -> dict[str, Any]:
-    """Return the columns that ``by`` names, each with its bins or None."""
+    """Return the columns that ``by`` names, each with its bins, None or an `OwnColumn`."""
     if by is None or isinstance(by, Mapping):
         return dict(by or {})
     if isinstance(by, str):
         return {by: None}
-    return {name: bins for entry in by for name, bins in bins_by_column(entry).items()}
+    if isinstance(by, pd.Series):
+        return {"group" if by.name is None else str(by.name): OwnColumn(by)}
+    if isinstance(by, pd.DataFrame):
+        return bins_by_column([column for _, column in by.items()])
+    if not pd.api.types.is_list_like(by):
+        raise TypeError(
+            "by= takes a column's name, a dict of bins, a Series or DataFrame indexed by "
+            f"respondent id, or a list of those; got {by!r}."
+        )
+    entries = [entry for each in by for entry in bins_by_column(each).items()]
+    if len(dict(entries)) < len(entries):
+        raise ValueError("by= has two columns of one name. Give each once, under its own name.")
+    return dict(entries)
+
+
+def with_own_columns(
+    table: pd.DataFrame, bins: Mapping[str, Any], ids: Sequence[object]
+) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """Move each `OwnColumn` from ``bins`` into a table whose rows belong to ``ids``."""
+    columns = {
+        name: in_order_of(entry.values, ids, "by=").array
+        for name, entry in bins.items()
+        if isinstance(entry, OwnColumn)
+    }
+    return table.assign(**columns), {**bins, **dict.fromkeys(columns)}
 
 
 def group_dim(name: str) -> str:
@@ -72,7 +106,7 @@ def _levels(column: pd.Series, any_number: bool) -> tuple[np.ndarray, list[Any]]
     if (codes < 0).any():
         raise ValueError(
             f"Column {column.name!r} is missing for {(codes < 0).sum()} respondents, who would "
-            "belong to no subgroup. Give them a level of their own before fitting."
+            "belong to no subgroup. Give them a level of their own."
         )
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column.cat.codes.to_numpy(int), list(map(label_of, column.cat.categories))

@@ -1,5 +1,6 @@
 """What is known about each respondent: their own table, their constant columns, their weight."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -45,6 +46,35 @@ def join_respondent_data(
     # They hold the codes behind value labels, and concat drops them.
     joined.attrs = table.attrs
     return joined
+
+
+def in_order_of(values: pd.Series, ids: Sequence[object], argument: str) -> pd.Series:
+    """Return the value of each id, from a Series that is indexed by respondent id."""
+    if not len(ids):
+        raise ValueError(
+            f"{argument} is indexed by respondent id, but no column names the respondents. Fit "
+            "with respondent=."
+        )
+    index = pd.Index(map(label_of, values.index))
+    if index.has_duplicates:
+        raise ValueError(
+            f"{argument} needs one value for each respondent's id, but has several for "
+            f"{index[index.duplicated()][0]}. Keep one."
+        )
+    labels = pd.Index(map(label_of, ids))
+    position = index.get_indexer(labels)
+    if lacking := labels[position < 0].unique()[:5].tolist():
+        raise ValueError(
+            f"{argument} needs one value for each respondent's id; it lacks {lacking}."
+        )
+    # A column of the long table has every id among its row numbers, by accident.
+    has_row_numbers = isinstance(values.index, pd.RangeIndex) and values.index.name is None
+    if has_row_numbers and len(index) >= 2 * labels.nunique():
+        raise ValueError(
+            f"{argument} is indexed by row number. Index it by respondent id, as in "
+            "data.groupby('id')['column'].first(), or give the column's name."
+        )
+    return values.iloc[position].reset_index(drop=True)
 
 
 def first_change(column: pd.Series, group: np.ndarray) -> int | None:

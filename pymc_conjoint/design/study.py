@@ -12,10 +12,11 @@ import xarray as xr
 from pymc_conjoint.design.coding import Coding
 from pymc_conjoint.design.constraints import SlopeMap
 from pymc_conjoint.design.tasks import Keys
+from pymc_conjoint.design.unsaved import Unsaved, name_digest
 from pymc_conjoint.families import get_family
-from pymc_conjoint.io.columns import factorize, is_number, label_of
+from pymc_conjoint.io.columns import factorize, is_number, label_of, require_column
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 GROUP = "design"
 
 
@@ -69,7 +70,8 @@ class Study:
     task_size, has_none, respondent_index : ndarray, (task,)
         The number of profiles in each task, whether it had a none option, and who saw it.
     people : DataFrame
-        One row a respondent, with the columns that are constant within respondent.
+        One row a respondent, with the columns that are constant within respondent. A reopened fit
+        lacks those that are ``withheld``.
     respondents : list
     weights : ndarray, (respondent,)
     keys : Keys
@@ -85,11 +87,17 @@ class Study:
         What a custom utility may read beside the attributes: a value for each profile of each
         task, and then for its none option.
     unused : list of str
-        The table's other columns.
+        The table's other columns, without those that describe the respondents.
     form : str
     asked : dict
         The questions as the model has them: ``observed``, ``picks``, ``person``, and ``option``,
         which says where each cell is among those of ``columns``. -1 is not on offer, -2 an anchor.
+    weight_covariates : ndarray, (respondent, covariate)
+        The last columns of Z, which are functions of the survey weights that were fitted.
+    withheld : list of str
+        Digests of the names of the respondents' columns that are not saved.
+    weights_column : str or None
+        The name of the survey weights' column. Formats 1 and 2 lack it.
     """
 
     formula: str
@@ -113,6 +121,22 @@ class Study:
     unused: list[str] = field(default_factory=list)
     form: str = ""
     asked: dict[str, np.ndarray] = field(default_factory=dict)
+    weight_covariates: np.ndarray = field(default_factory=lambda: np.zeros((0, 0)))
+    withheld: list[str] = field(default_factory=list)
+    weights_column: str | None = None
+
+    def is_withheld(self, name: object) -> bool:
+        """Tell whether a name is that of a respondents' column that is not saved."""
+        return name_digest(name) in self.withheld
+
+    def respondent_column(self, name: str) -> pd.Series:
+        """Return a column with one value for each respondent, or say how to get it."""
+        if name not in self.people and self.is_withheld(name):
+            raise ValueError(
+                f"Column {name!r} was not saved with this fit, as the model does not use it. Give "
+                f"it as a Series indexed by respondent id, or fit with keep=[{name!r}]."
+            )
+        return require_column(self.people, name, "the columns constant within respondent")
 
     def read(self, table: pd.DataFrame, source: str) -> dict[str, np.ndarray]:
         """Read `profiles` from a new table named ``source``."""
@@ -137,6 +161,7 @@ class Study:
         """Store the study as numeric arrays and one JSON attribute.
 
         Arrays are numbered, not named after the user's columns, which file formats may reject.
+        The respondents' columns that are withheld are in neither, and last only in memory.
         """
         arrays: dict[str, Any] = {
             name: ("shown_task", getattr(self, name).astype(int)) for name in _TASK_ARRAYS
@@ -154,9 +179,15 @@ class Study:
                 columns[name] = list(map(label_of, distinct))
             arrays[f"column_{index}"] = ("option", values * 1)
         people: dict[str, list[str] | None] = {}
-        for index, (name, column) in enumerate(self.people.items()):
-            values, people[name] = _store(column)
-            arrays[f"person_{index}"] = ("person", values)
+        in_memory = {}
+        for name, column in self.people.items():
+            values, levels = _store(column)
+            in_memory[name] = _restore(values, levels)
+            if not self.is_withheld(name):
+                arrays[f"person_{len(people)}"] = ("person", values)
+                people[name] = levels
+        if self.weight_covariates.size:
+            arrays["weight_covariates"] = (("person", "weight_covariate"), self.weight_covariates)
         description = {
             "formula": self.formula,
             "coding": asdict(self.coding),
@@ -172,7 +203,10 @@ class Study:
             "sources": asdict(sources),
         }
         attrs = {"format_version": FORMAT_VERSION, "description": json.dumps(description)}
-        return xr.Dataset(arrays, attrs=attrs)
+        stored = xr.Dataset(arrays, attrs=attrs)
+        if self.withheld:
+            stored["weights"].encoding[_UNSAVED] = Unsaved(pd.DataFrame(in_memory))
+        return stored
 
     @classmethod
     def from_fit(cls, idata: xr.DataTree) -> tuple[Self, Sources]:
@@ -196,7 +230,11 @@ class Study:
             name: _restore(stored[f"person_{index}"].values, levels)
             for index, (name, levels) in enumerate(plain["people"].items())
         }
+        if unsaved := stored["weights"].encoding.get(_UNSAVED):
+            people = dict(unsaved.people.items())
         rest: dict[str, Any] = {name: plain[name] for name in _PLAIN if name in plain}
+        if "weight_covariates" in stored:
+            rest["weight_covariates"] = stored["weight_covariates"].values
         rest["asked"] = {name: stored[f"asked_{name}"].values for name in plain.get("asked", [])}
         rest |= {name: stored[name].values for name in _TASK_ARRAYS}
         rest["columns"] = {
@@ -223,7 +261,8 @@ class Study:
 
 
 _TASK_ARRAYS = ("task_size", "has_none", "respondent_index")
-_PLAIN = ("prohibited", "scale", "scores", "nests", "unused", "form")
+_PLAIN = ("prohibited", "scale", "scores", "nests", "unused", "form", "withheld", "weights_column")
+_UNSAVED = "unsaved_columns"
 _FLAG_LEVELS = ["False", "True"]
 
 

@@ -1,6 +1,5 @@
 """Whom an estimand is about: the meaning of ``respondents=`` and ``by=``."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
@@ -8,17 +7,20 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 
-from pymc_conjoint.design.groups import By, bins_by_column, split
-from pymc_conjoint.design.people import read_weights
+from pymc_conjoint.design.groups import By, OwnColumn, bins_by_column, split, with_own_columns
+from pymc_conjoint.design.people import in_order_of, read_weights
 from pymc_conjoint.design.steps import combination_codes
 from pymc_conjoint.design.study import Study
 from pymc_conjoint.estimands.fitted import Fitted
+from pymc_conjoint.estimands.personas import Strata, read_personas, weight_strata
+from pymc_conjoint.estimands.shrinkage import Correction
+from pymc_conjoint.estimands.traits import Traits, code_people
 from pymc_conjoint.io.columns import label_of, require_column
 from pymc_conjoint.io.frames import as_pandas
 
 type Respondents = Literal["population", "sample", "typical"] | pd.DataFrame
 
-type Weights = str | pd.Series | Mapping[Any, float] | Literal[False] | None
+type Weights = str | pd.Series | pd.DataFrame | Mapping[Any, float] | Literal[False] | None
 
 _MODES = ("population", "sample", "typical")
 _WEIGHTS_PER_SEED = 256
@@ -47,6 +49,10 @@ class Audience:
         Which fitted respondents those with their own slopes are. None stands for all.
     split : int
         The number of segments, if they are the last of ``coords``; else 1.
+    correction : Correction or None
+        Undoes the shrinkage of own slopes across groups or weights that the model does not have.
+    persona : ndarray or None
+        People who stand for one persona, whose total weight the bootstrap leaves as it is.
     """
 
     slopes: Literal["new", "own", "mean"]
@@ -60,6 +66,8 @@ class Audience:
     stratum: np.ndarray | None = None
     members: np.ndarray | None = None
     split: int = 1
+    correction: Correction | None = None
+    persona: np.ndarray | None = None
 
     @property
     def groups(self) -> int:
@@ -70,7 +78,8 @@ class Audience:
         """Give everyone the same tasks, and merge the people who would then predict alike."""
         if self.slopes == "own":
             return replace(self, tasks=None)
-        kind, first = _kinds(self.group, self.z, self.multiplier)
+        owner = self.group if self.persona is None else self.persona
+        kind, first = _kinds(owner, self.z, self.multiplier)
         return replace(
             self,
             z=self.z[first],
@@ -79,7 +88,20 @@ class Audience:
             weight=np.bincount(kind, self.weight),
             size=self._effective_sizes(kind),
             stratum=None if self.stratum is None else self.stratum[first],
+            persona=None if self.persona is None else self.persona[first],
             tasks=None,
+        )
+
+    def over(self, strata: Strata) -> Self:
+        """Replace each new person by one for each stratum of the survey weight, which they lack."""
+        person = strata.person
+        return replace(
+            self,
+            z=np.hstack([self.z[person], strata.weight_covariates]),
+            multiplier=self.multiplier[person],
+            group=self.group[person],
+            weight=self.weight[person] * strata.share,
+            size=self.size[person] * strata.share,
         )
 
     def _effective_sizes(self, part: np.ndarray) -> np.ndarray:
@@ -99,7 +121,13 @@ class Audience:
         blocks, own = np.unique(draws // length, return_inverse=True)
         streams = (np.random.default_rng([chain, block, 1]) for block in blocks)
         sums = np.array([rng.gamma(members, size=(length, len(members))) for rng in streams])
-        return self.weight * (sums[own, draws % length] / members)[:, self.stratum]
+        factors = (sums[own, draws % length] / members)[:, self.stratum]
+        if self.persona is None:
+            return self.weight * factors
+        totals = np.bincount(self.persona, self.weight)
+        drawn = np.array([np.bincount(self.persona, self.weight * row) for row in factors])
+        restored = np.divide(totals, drawn, out=np.zeros_like(drawn), where=drawn > 0)
+        return self.weight * factors * restored[:, self.persona]
 
 
 def _kinds(group: np.ndarray, *matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -110,79 +138,196 @@ def choose_audience(
     fitted: Fitted, respondents: Respondents, by: By, by_segment: bool = False
 ) -> Audience:
     """Turn ``respondents=`` and ``by=`` into people, weights and groups."""
-    study, respondents = fitted.study, as_pandas(respondents)
-    is_personas = isinstance(respondents, pd.DataFrame)
-    mode = "personas" if is_personas else respondents
-    if not is_personas and (not isinstance(mode, str) or mode not in _MODES):
-        raise ValueError(f"respondents= must be one of {_MODES} or a DataFrame, not {mode!r}.")
+    respondents = as_pandas(respondents)
     bins = bins_by_column(by)
     if "segment" in bins and fitted.segments > 1:
-        if "segment" in study.people:
-            raise ValueError(
-                "by='segment' could mean the model's segments or your column. Rename the column."
-            )
-        by_segment, _ = True, bins.pop("segment")
+        _check_by_segment(fitted.study, bins.pop("segment"))
+        by_segment = True
+    if isinstance(respondents, pd.DataFrame):
+        audience = _personas(fitted, respondents, bins)
+    elif isinstance(respondents, str) and respondents in _MODES:
+        audience = _respondents(fitted, respondents, bins)
+    else:
+        raise ValueError(
+            f"respondents= must be one of {_MODES} or a DataFrame, not {respondents!r}."
+        )
+    if not by_segment:
+        return audience
+    coords = audience.coords | {"segment": list(range(fitted.segments))}
+    return replace(audience, coords=coords, split=fitted.segments)
+
+
+def each_respondent(fitted: Fitted) -> Audience:
+    """Return the fitted respondents as one group, with their slopes exactly as they were drawn."""
+    study = fitted.study
+    traits = Traits.of(fitted)
+    return Audience(
+        slopes="mean" if fitted.is_pooled else "own",
+        z=traits.z,
+        multiplier=traits.multiplier,
+        group=np.zeros(len(study.weights), dtype=int),
+        weight=study.weights,
+        size=np.ones(len(study.weights)),
+        coords={},
+        tasks=np.bincount(study.respondent_index),
+    )
+
+
+def _check_by_segment(study: Study, bins: object) -> None:
+    if "segment" in study.people or isinstance(bins, OwnColumn):
+        raise ValueError(
+            "by='segment' could mean the model's segments or your column. Rename the column."
+        )
+    if bins is not None:
+        raise ValueError("The model's segments take no bins. Pass by='segment'.")
+
+
+def _respondents(fitted: Fitted, mode: str, bins: dict[str, Any]) -> Audience:
+    """Return the fitted respondents, the population that they stand for, or its typical member."""
+    study = fitted.study
     if mode != "sample":
         fitted.require_population()
-        if unknown := _unknown_columns(study, list(bins)):
-            raise ValueError(
-                f"The model knows nothing of {unknown[0]!r}, so by={unknown[0]!r} would shrink "
-                f"real differences towards zero. Fit again with covariates={unknown[0]!r}, or "
-                "pass respondents='sample'."
-            )
-    people, weight, source = study.people, study.weights, "the columns constant within respondent"
-    if isinstance(respondents, pd.DataFrame):
-        people, source = _checked_personas(study, respondents), "the personas"
-        weight = np.ones(len(people))
-    z, multiplier = code_people(study, people, source)
-    for name in bins:
-        require_column(people, name, source)
-    group, coords = split(people, bins, weight, study.keys.respondent)
-    if is_personas and not bins:
-        group, coords = np.arange(len(people)), {"persona": plain_labels(people.index, "personas")}
+    for name, entry in bins.items():
+        if not isinstance(entry, OwnColumn):
+            study.respondent_column(name)
+    people, own_bins = with_own_columns(study.people, bins, study.respondents)
+    traits = Traits.of(fitted)
+    unknown = [name for name in bins if not traits.explain_column(people[name])]
+    if unknown and (mode != "sample" or fitted.is_pooled):
+        raise _unknown_groups(fitted, unknown[0])
+    group, coords = split(people, own_bins, study.weights, study.keys.respondent)
+    audience = replace(each_respondent(fitted), group=group, coords=coords)
 
-    slopes: Any = "new" if fitted.random.size and mode in ("population", "personas") else "mean"
-    stratum = None
+    # A pooled fit's weights are in its likelihood, and `reweighted` has checked any others.
+    has_known_weights = fitted.is_pooled or traits.explain_weights(study.weights)
     if mode == "sample" and not fitted.is_pooled:
-        slopes = "own"
-    elif mode == "typical":
-        z, multiplier = (_group_means(matrix, group, weight) for matrix in (z, multiplier))
-    elif mode == "population":
-        stratum, first = _kinds(group, z, multiplier)
-        # Weights that the covariates do not explain can only act through people's own slopes.
-        if slopes == "new" and not np.allclose(weight, weight[first][stratum]):
-            slopes, stratum = "own", np.arange(len(people))
-    tasks = None if is_personas else np.bincount(study.respondent_index)
+        return _sample(fitted, audience, traits, unknown, has_known_weights)
+    if mode == "typical":
+        if not has_known_weights:
+            raise ValueError(
+                "The model does not say how slopes depend on these weights, so they cannot move "
+                "the typical person. Fit again with them as weights=."
+            )
+        z = _group_means(traits.z, group, study.weights)
+        multiplier = _group_means(traits.multiplier, group, study.weights)
+        return replace(audience, slopes="mean", z=z, multiplier=multiplier)
+    if not has_known_weights:
+        # Weights that the model does not have can only act through people's own slopes.
+        correction = Correction.of(fitted, traits, group, [])
+        return replace(audience, correction=correction, stratum=np.arange(len(people)))
+    if mode == "sample" and not bins:
+        return audience
+    stratum = _kinds(group, traits.z, traits.multiplier)[0]
+    return replace(audience, slopes=_new_slopes(fitted), stratum=stratum)
+
+
+def _sample(
+    fitted: Fitted, audience: Audience, traits: Traits, unknown: list[str], has_known_weights: bool
+) -> Audience:
+    """Make the respondents' own slopes fit for comparing groups of them, and for weighting."""
+    people = len(audience.group)
+    if audience.groups == people:
+        # Each group is one person, who stands for nobody else.
+        return audience
+    correction = None
+    # Slopes that do not come from pc.hierarchy may already depend on any column.
+    if "mean" in fitted.population and (unknown or not has_known_weights):
+        correction = Correction.of(fitted, traits, audience.group, unknown)
+    if audience.coords:
+        # Groups get compared, so which people happened to be sampled belongs in the interval.
+        return replace(audience, correction=correction, stratum=np.arange(people))
+    # The plain weighted mean of people's own slopes stands, unless the answers speak against it.
+    if correction is not None and correction.is_needed:
+        return replace(audience, correction=correction)
+    return audience
+
+
+def _new_slopes(fitted: Fitted) -> Literal["new", "mean"]:
+    return "new" if fitted.random.size else "mean"
+
+
+def _unknown_groups(fitted: Fitted, name: str) -> ValueError:
+    """Explain why a column that the model does not have cannot make subgroups."""
+    if name == fitted.study.keys.respondent:
+        return ValueError(
+            f"by={name!r} needs each person's own slopes: random slopes in the formula, and "
+            "respondents='sample'."
+        )
+    harm = "give every group the same slopes" if fitted.is_pooled else "shrink real differences"
+    is_correctable = len(fitted.random) == len(fitted.coefs) and fitted.segments == 1
+    other_way = ", or pass respondents='sample'" if is_correctable else ""
+    return ValueError(
+        f"The model knows nothing of {name!r}, so by={name!r} would {harm}. Fit again with "
+        f"covariates={name!r}{other_way}."
+    )
+
+
+def _personas(fitted: Fitted, table: pd.DataFrame, bins: dict[str, Any]) -> Audience:
+    """Return new people with the covariates of a table's rows."""
+    study = fitted.study
+    fitted.require_population()
+    if any(isinstance(entry, OwnColumn) for entry in bins.values()):
+        raise ValueError("Personas have no ids, so by= must name columns of their table.")
+    for name in bins:
+        require_column(table, name, "the personas")
+    people, given_weights = read_personas(study, table)
+    weight = np.ones(len(people)) if given_weights is None else given_weights
+    group, coords = split(people, bins, weight, study.keys.respondent)
+    if not bins and given_weights is None:
+        group = np.arange(len(people))
+        coords = {"persona": plain_labels(people.index, "personas")}
+    z, multiplier = code_people(study, people, "the personas")
     size = np.ones(len(people))
-    count = fitted.segments if by_segment else 1
-    coords |= {"segment": list(range(count))} if by_segment else {}
-    return Audience(slopes, z, multiplier, group, weight, size, coords, tasks, stratum, None, count)
+    audience = Audience(_new_slopes(fitted), z, multiplier, group, weight, size, coords)
+    if not study.weight_covariates.size:
+        return audience
+    strata = weight_strata(study, z)
+    each = np.arange(len(strata.person))
+    return replace(audience.over(strata), size=strata.size, stratum=each, persona=strata.person)
 
 
 def reweighted(fitted: Fitted, weights: Weights, respondents: Respondents) -> Fitted:
     """Replace the survey weights by a column, by a value for each id, or with False by none."""
-    study = fitted.study
     if weights is None:
         return fitted
     if not isinstance(respondents, str):
-        raise ValueError("weights= is for the fitted respondents, and personas replace those.")
-    if weights is False:
-        column = pd.Series(np.ones(len(study.weights)))
-    elif isinstance(weights, str):
-        column = require_column(study.people, weights, "the columns constant within respondent")
-    elif isinstance(weights, Mapping | pd.Series):
-        given = pd.Series(weights).rename(label_of).rename("weights=")
-        labels = list(map(label_of, study.respondents))
-        if given.index.has_duplicates or not set(labels) <= set(given.index):
-            lacking = [label for label in labels if label not in given.index][:5]
-            raise ValueError(
-                f"weights= needs one value for each respondent's id; it lacks {lacking}."
-            )
-        column = given[labels]
-    else:
-        raise TypeError("weights= is a column's name, a Series or dict by respondent id, or False.")
-    found = read_weights(column, study.respondents or list(study.people.index), "respondent")
+        raise ValueError(
+            "weights= is for the fitted respondents, and personas replace those. To weight "
+            "personas, give their table a column 'weight'."
+        )
+    study = fitted.study
+    ids = study.respondents or list(study.people.index)
+    found = read_weights(_weights_column(study, weights), ids, "respondent")
+    if fitted.is_pooled and not Traits.of(fitted).explain_reweighting(study.weights, found):
+        raise ValueError(
+            "A pooled model's slopes are those of the sample as it was weighted in the fit, and "
+            "other weights cannot move them afterwards. Fit again with these as weights=."
+        )
+    has_fixed = 0 < len(fitted.random) < len(fitted.coefs)
+    if has_fixed and respondents != "sample" and not Traits.of(fitted).explain_weights(found):
+        raise ValueError(
+            "The fixed coefficients are the sample's, and weights that the model does not have "
+            "cannot move them afterwards. Fit again with these as weights=."
+        )
     return replace(fitted, study=replace(study, weights=found))
+
+
+def _weights_column(study: Study, weights: Weights) -> pd.Series:
+    """Return what ``weights=`` stands for, in the order of the fit's respondents."""
+    if weights is False:
+        return pd.Series(np.ones(len(study.weights)))
+    if isinstance(weights, str):
+        return study.respondent_column(weights)
+    if isinstance(weights, pd.DataFrame):
+        if weights.shape[1] != 1:
+            raise ValueError(
+                "A DataFrame of weights= has the respondents' ids as its index, and one column; "
+                f"this one has {list(weights.columns)}."
+            )
+        weights = weights.iloc[:, 0]
+    if not isinstance(weights, Mapping | pd.Series):
+        raise TypeError("weights= is a column's name, a Series or dict by respondent id, or False.")
+    return in_order_of(pd.Series(weights), study.respondents, "weights=").rename("weights=")
 
 
 def plain_labels(index: pd.Index, what: str) -> list[Any]:
@@ -191,49 +336,6 @@ def plain_labels(index: pd.Index, what: str) -> list[Any]:
     if len(set(labels)) < len(labels):
         raise ValueError(f"The {what} need distinct names. Rename them, or reset the index.")
     return labels
-
-
-def code_people(study: Study, people: pd.DataFrame, source: str) -> tuple[np.ndarray, np.ndarray]:
-    """Return people's covariates, centred like the fitted respondents', and their part of X."""
-    coding = study.coding
-    coded, fitted = (coding.read(table, source, personal=True) for table in (people, study.people))
-    centre = coding.covariate_matrix(fitted, len(study.people)).mean(axis=0)
-    size = len(people)
-    return coding.covariate_matrix(coded, size) - centre, coding.person_matrix(coded, size)
-
-
-def _checked_personas(study: Study, personas: pd.DataFrame) -> pd.DataFrame:
-    """Return the personas with the fit's own labels and level order."""
-    if not len(personas):
-        raise ValueError("respondents= has no rows. Give one row for each persona.")
-    if mixed := [n for n in study.profiles if n in personas and n not in study.attributes]:
-        raise ValueError(
-            f"The model reads {mixed} from each task, so a persona cannot set it. Remove it from "
-            "the personas."
-        )
-    coded = study.coding.read(personas, "the personas", personal=True)
-    if unknown := _unknown_columns(study, [n for n in personas if n != study.keys.respondent]):
-        message = (
-            f"The model knows nothing of the personas' {unknown}. Fit again with them in "
-            "covariates=, or leave them out."
-        )
-        if not coded:
-            raise ValueError(message)
-        warnings.warn(message, stacklevel=4)
-    personas = personas.copy()
-    for name, values in coded.items():
-        levels = study.coding.variables[name].levels
-        personas[name] = values
-        if levels:
-            personas[name] = pd.Categorical.from_codes(values, levels).remove_unused_categories()
-    return personas
-
-
-def _unknown_columns(study: Study, names: list[Any]) -> list[str]:
-    """List the respondents' columns, among ``names``, that the model knows nothing of."""
-    variables = study.coding.variables
-    known = {*variables, *(dummy for variable in variables.values() for dummy in variable.dummies)}
-    return [name for name in names if name in study.people and name not in known]
 
 
 def _group_means(matrix: np.ndarray, group: np.ndarray, weight: np.ndarray) -> np.ndarray:

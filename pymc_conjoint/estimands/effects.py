@@ -142,6 +142,11 @@ def amce(
     require_grouped(study, survey.names)
     survey.constraints.report(survey.names)
     compared = comparisons(study.coding.variables, survey.steps, reference, at, step)
+    if idle := sorted({*(reference or {}), *(at or {}), *(step or {})} - set(survey.names)):
+        raise ValueError(
+            f"reference=, at= or step= names {idle}, which the result leaves out. Add them to "
+            "attributes=, or remove them."
+        )
     swaps = [
         _swaps(survey, name, compared[name], common_support, ties, fitted.custom)
         for name in survey.names
@@ -251,7 +256,8 @@ def _totals(
 def _check_subgroups(fitted: Fitted, survey: Survey, audience: Audience) -> None:
     """Warn of attributes whose effects the model itself holds equal across the subgroups."""
     coding, gamma = fitted.study.coding, fitted.population.get("gamma")
-    for by in [name for name in survey.by_people if name in fitted.study.people]:
+    is_own = audience.slopes == "own"
+    for by in [name for name in survey.by_people if is_own or name in coding.variables]:
         differs = [any(by in part.columns for part in column.parts) for column in coding.coefs]
         for index, covariate in enumerate(coding.covariates):
             if any(by in part.columns for part in covariate.parts):
@@ -260,7 +266,7 @@ def _check_subgroups(fitted: Fitted, survey: Survey, audience: Audience) -> None
                 if "membership" in fitted.population:
                     differs = list(differs | np.isin(range(len(differs)), fitted.random))
         columns = [column for column, flag in zip(coding.coefs, differs, strict=True) if flag]
-        if audience.slopes == "own":
+        if is_own:
             columns += (
                 [coding.coefs[index] for index in fitted.random]
                 if fitted.random.size

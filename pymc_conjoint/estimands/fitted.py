@@ -13,6 +13,7 @@ from pymc_conjoint.design.study import Sources, Study
 from pymc_conjoint.design.undeclared import check_none_declared
 from pymc_conjoint.estimands.custom import Custom, Utility, unchanged
 from pymc_conjoint.estimands.threads import for_each
+from pymc_conjoint.inference.estimate import IS_ESTIMATE, marked_like, with_estimate_first
 from pymc_conjoint.inference.labels import renumbered
 from pymc_conjoint.io.columns import label_of
 
@@ -246,6 +247,7 @@ class Fitted:
         samples = {dim: self.slopes[dim].values for dim in ("chain", "draw")}
         shape = [len(labels) for labels in (samples | coords).values()]
         result = xr.DataArray(values.reshape(shape), samples | coords, [*samples, *coords], name)
+        result = marked_like(result, self.slopes)
         # Unlike the name, this survives selection but not arithmetic, which may change the units.
         percent = self.predicts_probabilities if percent is None else percent
         result.encoding = {"estimand": name, "percent": percent}
@@ -281,6 +283,9 @@ def _posterior(idata: xr.DataTree, sources: Sources) -> xr.Dataset:
             "The posterior needs its chain and draw dims. Select with lists or slices."
         )
     posterior = posterior.transpose("chain", "draw", ...)
+    if "mle" in idata.children and IS_ESTIMATE not in posterior.coords:
+        # Fits saved in formats 1 and 2 have no draw for the estimate.
+        posterior = with_estimate_first(posterior, idata["mle"].to_dataset())
     if "member" not in sources.population:
         return posterior
     member, weight = (posterior[sources.population[key]] for key in ("member", "weight"))

@@ -10,6 +10,7 @@ from scipy.stats import qmc
 
 from pymc_conjoint.estimands.audience import Audience
 from pymc_conjoint.estimands.fitted import Fitted, Run
+from pymc_conjoint.inference.estimate import estimate_flags
 from pymc_conjoint.model.segments import segment_chances
 
 #: Each draw simulates this many pairs of people for each respondent, and at least so many a group.
@@ -76,11 +77,15 @@ def parts_of(
     """Split an audience into the segments that need separate treatment."""
     rng = rng or generator_at(chain, draws[0])
     weight, group = audience.draw_weights(chain, draws), audience.group * audience.split
+    # A plug-in estimate is for the people as they are, not for a resample of them.
+    weight[estimate_flags(fitted.slopes)[draws]] = audience.weight
     nothing = np.zeros((len(draws), 0, 0))
     if audience.slopes == "own":
         span = (chain, slice(draws[0], draws[-1] + 1))
         rows = np.ix_(draws - draws[0], *[audience.members] * (audience.members is not None))
         own = fitted.slopes[span].values[rows]
+        if audience.correction is not None:
+            own = audience.correction.applied(own, chain, draws)
         member = fitted.personal["member"][span].values[rows] if audience.split > 1 else 0
         for segment in range(audience.split):
             yield Part(group + segment, weight * (member == segment), own, nothing)

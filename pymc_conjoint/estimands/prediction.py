@@ -1,5 +1,6 @@
 """The prediction core: mean choice probabilities over an audience, a few draws at a time."""
 
+import math
 from functools import lru_cache
 
 import numpy as np
@@ -10,6 +11,7 @@ from pymc_conjoint.estimands.audience import Audience
 from pymc_conjoint.estimands.fitted import Fitted
 from pymc_conjoint.estimands.kernel import Constrained, Crowd, accumulate
 from pymc_conjoint.estimands.menu import Questions, Rule, compressed, make_menu
+from pymc_conjoint.estimands.personas import weight_strata
 from pymc_conjoint.estimands.population import (
     POINTS_LOG2,
     generator_at,
@@ -61,7 +63,15 @@ def predict_totals(
     errors = 0 if rule is None else rule.noise.shape[1]
     random = np.append(random, fitted.slopes.shape[-1] + np.arange(errors))
     menu, constrained = menu._replace(scores=fitted.scores), _constrained(fitted, audience)
-    crowd = _crowd(audience, len(shown.task_size), min_repeats if random.size else 0, rule)
+    first, seen = _tasks_answered(audience, len(shown.task_size))
+    if audience.slopes != "own" and audience.z.shape[1] < len(fitted.study.coding.covariates):
+        # New people have no survey weight, so they are averaged over the population's.
+        strata = weight_strata(fitted.study, audience.z)
+        min_repeats = math.ceil(min_repeats * len(audience.group) / len(strata.person))
+        audience = audience.over(strata)
+        first = first[strata.person]
+        seen = seen[strata.person]
+    crowd = _crowd(audience, first, seen, min_repeats if random.size else 0, rule)
     stretch = np.pad(fitted.stretch, ((0, 0), (0, 0), (0, errors)), constant_values=1)
     chains, draws = fitted.slopes.shape[:2]
     result = np.empty((2, chains, draws, audience.groups, menu.slots))
@@ -110,12 +120,18 @@ def _constrained(fitted: Fitted, audience: Audience) -> Constrained:
     return Constrained(np.array(own.logs if own else [], int), matrix, own.price if own else -1)
 
 
-def _crowd(audience: Audience, tasks: int, min_repeats: int, rule: Rule | None) -> Crowd:
+def _tasks_answered(audience: Audience, tasks: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return each person's first task, and how many they answer."""
+    if audience.tasks is None:
+        people = len(audience.group)
+        return np.zeros(people, dtype=np.int64), np.full(people, tasks)
+    return np.cumsum(audience.tasks) - audience.tasks, audience.tasks
+
+
+def _crowd(
+    audience: Audience, first: np.ndarray, seen: np.ndarray, min_repeats: int, rule: Rule | None
+) -> Crowd:
     people = len(audience.group)
-    seen, first = np.full(people, tasks), np.zeros(people, dtype=np.int64)
-    if audience.tasks is not None:
-        seen = audience.tasks
-        first = np.cumsum(seen) - seen
     stride = repeats = np.ones(people, dtype=np.int64)
     if min_repeats and rule is not None:
         repeats = simulated_pairs(audience, PAIRS_PER_CHOOSER if rule.is_first else PAIRS_PER_BUYER)

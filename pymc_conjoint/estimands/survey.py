@@ -163,9 +163,9 @@ def _target_tables(study: Study, target: Any) -> list[tuple[dict[str, np.ndarray
         weighted = "weight" in target and "weight" not in variables
         used = {"weight", *names, *(dummy for name in names for dummy in variables[name].dummies)}
         if names and (ignored := [column for column in target if column not in used]):
-            warnings.warn(
-                f"profiles= ignores {ignored}, which are neither attributes nor 'weight'.",
-                stacklevel=5,
+            raise ValueError(
+                f"profiles= has {ignored}, which are neither attributes nor 'weight'. Correct the "
+                f"spelling against {study.attributes}, or remove them."
             )
         weight = target["weight"] if weighted else np.ones(len(target))
         tables = [({name: variables[name].read(target, "profiles=") for name in names}, weight)]

@@ -1,5 +1,6 @@
 """The model behind `fit`."""
 
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -77,6 +78,13 @@ def likelihood(
         value = getattr(design, attribute)
         return model_data(design.prefix + attribute, value, both[: value.ndim])
 
+    if design.unchosen:
+        warnings.warn(
+            f"Nobody ever chose {' or '.join(design.unchosen)}. The answers say that its share is "
+            "near zero, but only the prior says how low its part-worth is, so do not rely on its "
+            "importance or its worth in money. Check that the answers are coded rightly.",
+            stacklevel=2,
+        )
     utility = design.utility(beta) if utility is None else utility
     own = ancillary(design, priors)
     first = (f"{name}_" if name in model.named_vars or name in model.coords else name, utility)

@@ -18,12 +18,13 @@ ESTIMANDS = {
 
 @pytest.fixture(scope="module")
 def fits():
-    """The same draws without survey weights and with them, since a hierarchy ignores them."""
-    data = pc.simulate_study(20, 4, random_seed=0).assign(w=lambda t: t.id % 4 + 1)
-    return brief_fit(RANDOM, data), brief_fit(RANDOM, data, weights="w")
+    """The same draws without survey weights and with them, since a covariate explains them."""
+    data = pc.simulate_study(20, 4, random_seed=0).assign(w=lambda t: 1 + 3 * (t.commuter == "no"))
+    plain = brief_fit(RANDOM, data, covariates="commuter")
+    return plain, brief_fit(RANDOM, data, covariates="commuter", weights="w")
 
 
-@pytest.mark.parametrize("respondents", ["population", "sample"])
+@pytest.mark.parametrize("respondents", ["population", "sample", "typical"])
 @pytest.mark.parametrize("name", ESTIMANDS)
 def test_weights_replace_those_of_the_fit(fits, name, respondents):
     def result(idata, **options):

@@ -39,12 +39,13 @@ def study():
 
 def test_marginal_means_match_their_definition(study):
     data, idata = study
-    result = pc.marginal_means(idata, respondents="sample", by="commuter")
+    commuters = data.groupby("id").w.first() * (data.groupby("id").commuter.first() == "yes")
+    result = pc.marginal_means(idata, respondents="sample", weights=commuters)
     shown = chance(idata, data)
     for level, name, value in [("brand[Aster]", "brand", "Aster"), ("price[2000]", "price", 2000)]:
         rows = ((data[name] == value) & (data.commuter == "yes")).to_numpy()
         expected = np.average(shown[..., rows], axis=-1, weights=data.w[rows])
-        np.testing.assert_allclose(result.sel(level=level, commuter="yes"), expected)
+        np.testing.assert_allclose(result.sel(level=level), expected)
     assert set(result["attribute"].values) == {"brand", "folding", "price"}
     assert result["value"].sel(level="folding[no]") == "no"
 
@@ -202,7 +203,11 @@ def test_effects_conditional_on_another_attribute(pairs):
     change = chance(idata, data, price=2000) - chance(idata, data, price=1200)
     rows = (data.brand == "Birch") & (data.commuter == "no")
     selected = result.sel(level="price[2000]", brand="Birch", commuter="no")
-    np.testing.assert_allclose(selected, change[..., rows].mean(-1))
+    # Each draw resamples the respondents, so only the means agree.
+    assert float(selected.mean()) == pytest.approx(change[..., rows].mean(), abs=0.03)
+    everyone = pc.amce(idata, by="brand", respondents="sample").sel(level="price[2000]")
+    expected = change[..., data.brand == "Birch"].mean(-1)
+    np.testing.assert_allclose(everyone.sel(brand="Birch"), expected)
     with pytest.warns(UserWarning, match="no interaction with 'folding'"):
         pc.amce(idata, by="folding")
 
@@ -300,7 +305,7 @@ def test_a_target_keeps_its_shares_under_constraints(bikes):
         Survey.of(
             study, None, None, {"folding": {"no": 1, "yes": 1}, "brand": {"Aster": 1, "Cedar": 1}}
         )
-    with pytest.warns(UserWarning, match="ignores .'weights'"):
+    with pytest.raises(ValueError, match=r"profiles= has .'weights'"):
         Survey.of(study, None, None, pd.DataFrame({"folding": ["no"], "weights": 1}))
 
 

@@ -1,4 +1,3 @@
-import json
 import subprocess
 import sys
 
@@ -80,8 +79,9 @@ def test_a_weighted_pooled_fit_centres_on_the_weighted_maximum(bikes):
 
 
 def test_weights_never_touch_a_hierarchys_likelihood(table):
-    plain = brief_fit(RANDOM, table)
-    weighted = brief_fit(RANDOM, table.assign(w=table.id), weights="w")
+    plain = brief_fit(RANDOM, table, covariates="commuter")
+    data = table.assign(w=np.where(table.commuter == "yes", 3, 1))
+    weighted = brief_fit(RANDOM, data, covariates="commuter", weights="w")
     xr.testing.assert_equal(plain.posterior["beta"], weighted.posterior["beta"])
 
 
@@ -114,7 +114,11 @@ def test_a_saved_fit_gives_the_same_answers_in_a_new_process(table, tmp_path):
         id="r" + data.id.astype(str),
     )
     idata = brief_fit(
-        "choice ~ (brand + log(price) | id)", data, none={"option": 4}, covariates="commuter"
+        "choice ~ (brand + log(price) | id)",
+        data,
+        none={"option": 4},
+        covariates="commuter",
+        keep=["a/b", "odd", "seen", "gap"],
     )
     paths = [str(tmp_path / name) for name in ("fit.nc", "fit.zarr")]
     idata.to_netcdf(paths[0])
@@ -136,15 +140,3 @@ def test_a_newer_format_is_refused(bikes_fit):
 def test_a_misspelt_argument_is_named(table):
     with pytest.raises(TypeError, match="covariate'"):
         pc.fit(RANDOM, table, task="task", covariate="commuter")
-
-
-def test_a_fit_in_format_1_opens(bikes_fit):
-    old = bikes_fit.copy()
-    description = json.loads(old["design"].attrs["description"])
-    del (
-        description["columns"],
-        description["sources"]["custom"],
-        description["sources"]["slope_map"],
-    )
-    old["design"].attrs = {"format_version": 1, "description": json.dumps(description)}
-    xr.testing.assert_equal(pc.shares(old, PRODUCTS), pc.shares(bikes_fit, PRODUCTS))

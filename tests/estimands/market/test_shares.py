@@ -28,9 +28,11 @@ def test_sample_shares_average_peoples_own_probabilities(fit, people):
     assert result.dims == ("chain", "draw", "product")
     assert list(result["product"]) == ["budget", "city", "tourer"]
     np.testing.assert_allclose(result, each.mean(2), rtol=1e-12)
-    split = pc.shares(fit, PRODUCTS, respondents="sample", by={"region": None, "age": [18, 40, 70]})
-    members = ((people.region == "S") & (people.age > 40)).to_numpy()
-    np.testing.assert_allclose(split.sel(region="S", age="(40, 70]"), each[:, :, members].mean(2))
+    split = pc.shares(fit, PRODUCTS, respondents="sample", by="commuter")
+    members = (people.commuter == "yes").to_numpy()
+    # Each draw resamples a subgroup's respondents, so only the means agree.
+    found = split.sel(commuter="yes").mean(("chain", "draw"))
+    np.testing.assert_allclose(found, each[:, :, members].mean((0, 1, 2)), atol=0.02)
 
 
 def test_typical_shares_are_those_at_the_mean_slopes(fit, people):
