@@ -3,9 +3,10 @@ import shutil
 
 import numpy as np
 import pytest
+from scipy.special import softmax
 
 import pymc_conjoint as pc
-from tests.samples import PRODUCTS, QUIET, TESTED, brief_fit
+from tests.samples import POOLED, PRODUCTS, PRODUCTS_X, RANDOM, TESTED, brief_fit
 
 DRAWS = ("chain", "draw")
 FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-sync"]
@@ -42,11 +43,9 @@ def shown(page, table="shares"):
     )
 
 
-@pytest.mark.parametrize("respondents", ["population", "sample"])
-def test_shares_intervals_and_sensitivity_match_python(open_page, bikes_fit, respondents):
-    page = open_page(bikes_fit, PRODUCTS, respondents=respondents)
-    options = {"respondents": respondents}
-    expected = pc.summary(pc.shares(bikes_fit, PRODUCTS, **options))
+def test_shares_intervals_and_sensitivity_match_python(open_page, bikes_fit):
+    page = open_page(bikes_fit, PRODUCTS)
+    expected = pc.summary(pc.shares(bikes_fit, PRODUCTS))
     np.testing.assert_allclose(shown(page), expected["mean"], atol=0.005)
     ends = page.evaluate("table.map(row => [row.low, row.high])")
     np.testing.assert_allclose(ends, expected[["eti89_lb", "eti89_ub"]], atol=0.008)
@@ -54,8 +53,8 @@ def test_shares_intervals_and_sensitivity_match_python(open_page, bikes_fit, res
     page.select_option("#focus", label="city")
     page.click("#draw")
     for table, result in {
-        "shares": pc.shares(bikes_fit, PRODUCTS, by="commuter", **options),
-        "sensitivity": pc.sensitivity(bikes_fit, PRODUCTS, "city", by="commuter", **options),
+        "shares": pc.shares(bikes_fit, PRODUCTS, by="commuter"),
+        "sensitivity": pc.sensitivity(bikes_fit, PRODUCTS, "city", by="commuter"),
     }.items():
         np.testing.assert_allclose(
             shown(page, table), result.sel(commuter="yes").mean(DRAWS), atol=0.005
@@ -106,7 +105,7 @@ def test_labels_stay_text_and_ids_stay_out(open_page, table, tmp_path):
     ).rename(columns={"folding": "=f"})
     idata = brief_fit("choice ~ (brand + `=f` | id)", data, covariates="commuter")
     products = {attack: {"brand": "=1+1", "=f": "no"}, '=A1,"x"': {"brand": attack, "=f": "no"}}
-    page = open_page(idata, products, title=attack, respondents="sample")
+    page = open_page(idata, products, title=attack)
     page.click("#draw")
     assert page.evaluate("window.hit") is None
     assert page.title() == page.inner_text("#shares tbody th >> nth=0") == attack
@@ -122,49 +121,30 @@ def test_labels_stay_text_and_ids_stay_out(open_page, table, tmp_path):
     ]
 
 
-def test_a_large_sample_stays_under_the_limit(open_page, tmp_path):
-    data = pc.simulate_study(7000, 3, random_seed=1)
-    idata = pc.fit(
-        "choice ~ (brand + battery + folding + price | id)",
-        data,
-        task="task",
-        draws=50,
-        tune=30,
-        compute_convergence_checks=False,
-        **QUIET,
-    )
-    page = open_page(idata, PRODUCTS, respondents="sample")
-    assert (tmp_path / "page.html").stat().st_size < 5e6
-    np.testing.assert_allclose(
-        shown(page), pc.shares(idata, PRODUCTS, respondents="sample").mean(DRAWS), atol=0.005
-    )
-
-
-def test_the_order_of_respondents_cannot_be_recovered(open_page, table):
-    orders = []
-    for seed in (1, 2):
-        idata = brief_fit("choice ~ (price | id)", table, random_seed=seed)
-        stored = open_page(idata, respondents="sample").evaluate(
-            "Array.from(centres.values.slice(0, 20))"
-        )
-        own = idata.posterior["beta"].values[0, 0, :, 0]
-        orders.append(abs(np.subtract.outer(stored, own)).argmin(1))
-    assert sorted(orders[0]) == list(range(20))
-    assert (orders[0] != orders[1]).mean() > 0.5
-
-
-def test_a_small_weighted_group_matches_python(open_page):
-    data = pc.simulate_study(40, 6, random_seed=1).assign(w=lambda t: 1 + 3 * (t.id % 3 == 0))
-    idata = brief_fit(
-        "choice ~ (brand + battery + folding + price | id)",
-        data,
-        covariates="commuter",
-        weights="w",
-        draws=2000,
-        tune=100,
-    )
+def test_continuous_weights_and_covariates_match_python(open_page, bikes, tmp_path):
+    liking = (bikes.choice * (bikes.brand == "Birch")).groupby(bikes.id).transform("sum")
+    data = bikes.assign(w=np.exp(liking / 4 + np.sin(bikes.id) / 2))
+    idata = brief_fit(RANDOM, data, covariates=["commuter", "age"], weights="w", draws=400, tune=80)
     page = open_page(idata, PRODUCTS)
+    assert (tmp_path / "page.html").stat().st_size < 5e6
+    expected = pc.summary(pc.shares(idata, PRODUCTS))
+    np.testing.assert_allclose(shown(page), expected["mean"], atol=0.005)
+    ends = page.evaluate("table.map(row => [row.low, row.high])")
+    np.testing.assert_allclose(ends, expected[["eti89_lb", "eti89_ub"]], atol=0.012)
     page.select_option("#filter", label="commuter: yes")
     expected = pc.shares(idata, PRODUCTS, by="commuter").sel(commuter="yes").mean(DRAWS)
-    # The page keeps every draw here, and shares Python's bootstrap weights.
-    np.testing.assert_allclose(shown(page), expected, atol=5e-4)
+    np.testing.assert_allclose(shown(page), expected, atol=0.005)
+
+
+def test_the_page_of_a_maximum_likelihood_fit_shows_the_plug_in_shares(open_page):
+    idata = pc.mle(POOLED, pc.simulate_study(10, 4, random_seed=0), task="task", respondent="id")
+    expected = softmax(PRODUCTS_X @ idata["mle"]["estimate"].values)
+    np.testing.assert_allclose(shown(open_page(idata, PRODUCTS)), expected, atol=5e-4)
+
+
+def test_a_failed_write_leaves_the_old_page(pooled, tmp_path):
+    path = pc.simulator(pooled, tmp_path / "page.html", PRODUCTS)
+    before = path.read_bytes()
+    with pytest.raises(UnicodeEncodeError):
+        pc.simulator(pooled, path, PRODUCTS, title="half a character: \ud83d")
+    assert path.read_bytes() == before

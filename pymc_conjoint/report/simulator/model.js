@@ -128,9 +128,11 @@ function shares(crowd, options) {
     if (mass > 0) totals.forEach((total, j) => draws[j].push(total / mass));
   }
   return draws.map((own) => {
+    // Among the draws of a maximum-likelihood fit, one is the estimate itself.
+    const central = data.estimate.length ? data.estimate.map((draw) => own[draw]) : own;
+    const mean = central.reduce((a, b) => a + b, 0) / central.length;
     own.sort((a, b) => a - b);
     const quantile = (level) => own[Math.round(level * (own.length - 1))];
-    const mean = own.reduce((a, b) => a + b, 0) / own.length;
     return { mean, low: quantile((1 - data.prob) / 2), high: quantile((1 + data.prob) / 2) };
   });
 }

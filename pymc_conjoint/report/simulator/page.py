@@ -19,6 +19,7 @@ from pymc_conjoint.estimands.custom import Utility
 from pymc_conjoint.estimands.levels import require_grouped
 from pymc_conjoint.estimands.market.options import open_market
 from pymc_conjoint.estimands.market.products import Products
+from pymc_conjoint.io.atomic import replacing
 from pymc_conjoint.report.simulator.payload import attributes_of, people_of
 from pymc_conjoint.report.summary import interval_options
 
@@ -31,7 +32,7 @@ def simulator(
     products: Products | None = None,
     *,
     by: By = None,
-    respondents: Literal["population", "sample"] = "population",
+    respondents: Literal["population"] = "population",
     weights: Weights = None,
     title: str = "Market simulator",
     ci_prob: float | None = None,
@@ -39,9 +40,8 @@ def simulator(
 ) -> Path:
     """Write a market simulator as one HTML file, which works offline and needs no Python.
 
-    It holds no ids and no answers. For the population it holds only the population's parameters,
-    and the covariates' effects. For the sample, or with survey weights that the covariates do not
-    explain, it holds draws of each respondent's part-worths, unnamed and shuffled.
+    It is about the population, and lets nobody single out a respondent. It holds no ids, no
+    answers, and nobody's own part-worths or covariates; every filter has at least ten people.
 
     Parameters
     ----------
@@ -53,9 +53,11 @@ def simulator(
         The market that the page opens with, as in `shares`. By default, two or three made-up ones.
     by : str, list or dict, optional
         Columns to filter by, each on its own. By default, the covariates with a few values. A
-        model's own segments are always offered.
-    respondents, weights
-        As in `shares`.
+        model's own segments are always offered. Groups of under ten people never are.
+    respondents : {"population"}
+        The sample is refused, since it needs each respondent's own part-worths.
+    weights
+        As in `shares`, if the model's covariates explain them.
     title : str
         The page's heading.
     ci_prob : float, optional
@@ -69,11 +71,16 @@ def simulator(
         The file that was written.
     """
     study = Study.from_fit(idata)[0]
-    if study.nests or not isinstance(respondents, str) or respondents == "typical":
-        raise ValueError("The page takes a fit without nests, and the population or the sample.")
+    if study.nests:
+        raise ValueError("The page takes a fit without nests. Use pc.shares.")
+    if not isinstance(respondents, str) or respondents != "population":
+        raise ValueError(
+            "The page is about the population: respondents' own part-worths would let its readers "
+            "single them out. Leave respondents= out, or use pc.shares."
+        )
     require_grouped(study, study.attributes)
     products = _made_up(study) if products is None else products
-    market = open_market(idata, products, respondents=respondents, weights=weights, utility=utility)
+    market = open_market(idata, products, weights=weights, utility=utility)
     if (custom := market.fitted.custom) and (
         custom.names or (custom.terms({}, 0, np.arange(1))[1] != 1).any()
     ):
@@ -88,7 +95,7 @@ def simulator(
             {"name": str(n), "values": v} for n, v in zip(market.names, start.tolist(), strict=True)
         ],
         "prob": interval_options(ci_prob, "eti")[0],
-        **people_of(market.fitted, respondents, by),
+        **people_of(market.fitted, by),
     }
     assets = files(__package__)
     page = Template((assets / "page.html").read_text("utf-8")).substitute(
@@ -101,7 +108,8 @@ def simulator(
         raise ValueError(
             "The page would exceed 5 MB. Fit fewer slopes or segments, or use fewer by=."
         )
-    Path(path).write_text(page, encoding="utf-8")
+    with replacing(path) as temporary:
+        temporary.write_text(page, encoding="utf-8")
     return Path(path)
 
 

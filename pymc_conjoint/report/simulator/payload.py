@@ -1,22 +1,20 @@
 """What the page needs of a fit: how products are coded, and draws of the people who choose."""
 
 import base64
-import hashlib
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from pymc_conjoint.design.groups import By, bins_by_column
-from pymc_conjoint.design.steps import MAX_TESTED_VALUES, combination_codes
-from pymc_conjoint.design.study import Study
+from pymc_conjoint.design.groups import By
+from pymc_conjoint.design.steps import MAX_TESTED_VALUES
 from pymc_conjoint.estimands.audience import Audience, choose_audience
 from pymc_conjoint.estimands.fitted import Fitted
 from pymc_conjoint.estimands.market.market import Market
 from pymc_conjoint.estimands.market.products import has_numbers, tested_numbers
 from pymc_conjoint.estimands.population import normal_points, parts_of, varying
 from pymc_conjoint.estimands.worths import spanning_steps
-from pymc_conjoint.io.columns import label_of
+from pymc_conjoint.inference.estimate import estimate_flags
+from pymc_conjoint.report.simulator.disclosure import offered_segments, safe_filters, stand_ins
 
 #: The arrays may take this many bytes, before base64 adds a third.
 _BYTES = 3_200_000
@@ -60,85 +58,51 @@ def attributes_of(market: Market) -> list[dict[str, Any]]:
     return found
 
 
-def _default_filters(study: Study) -> list[str]:
-    """List the respondents' traits in the model that have a few values."""
-    known = study.coding.names(personal=True)
-    return [
-        n for n in known if n in study.people and study.people[n].nunique() <= MAX_TESTED_VALUES
-    ]
-
-
-def people_of(fitted: Fitted, respondents: str, by: By) -> dict[str, Any]:
+def people_of(fitted: Fitted, by: By) -> dict[str, Any]:
     """Describe the kinds of people, the filters that they are in, and their slopes."""
-    bins = bins_by_column(_default_filters(fitted.study) if by is None else by)
-    splits = {
-        n: choose_audience(fitted, respondents, {n: e})
-        for n, e in bins.items()
-        if n != "segment" or fitted.segments == 1
-    }
-    everyone = choose_audience(fitted, respondents, None, by_segment=fitted.segments > 1)
-    kind, first = combination_codes([everyone.group, *(own.group for own in splits.values())])
-    audience = _sampled(fitted, replace(everyone, group=kind).merged())
-    segments, kinds = audience.split, len(audience.group)
-    filters: list[dict[str, Any]] = [{"label": "Everyone", "cells": list(range(kinds * segments))}]
-    for name, own in splits.items():
-        (labels,), group = own.coords.values(), np.tile(own.group[first][audience.group], segments)
-        for index, label in enumerate(labels):
-            cells = np.flatnonzero(group == index).tolist()
-            filters.append({"label": f"{name}: {label_of(label)}", "cells": cells})
-    for segment in range(segments * (segments > 1)):
-        cells = list(range(segment * kinds, (segment + 1) * kinds))
-        filters.append({"label": f"Segment {segment}", "cells": cells})
+    everyone = choose_audience(fitted, "population", None, by_segment=fitted.segments > 1)
+    if everyone.slopes == "own":
+        raise ValueError(
+            "The model does not have these weights, so the page would need respondents' own "
+            "part-worths, and could single them out. Fit again with them as weights=."
+        )
+    subgroups = safe_filters(fitted, by)
+    audience = stand_ins(fitted, everyone, subgroups)
+    segments = audience.split
+    kinds = len(audience.group)
+    # A cell is one kind in one segment.
+    group = np.tile(audience.group, segments)
+    segment = np.repeat(np.arange(segments), kinds)
+    flags = [(each.label, group == index) for index, each in enumerate(subgroups)]
+    for index in offered_segments(fitted):
+        flags.append((f"Segment {index}", (group == 0) & (segment == index)))
+    filters: list[dict[str, Any]] = [
+        {"label": label, "cells": np.flatnonzero(cells).tolist()} for label, cells in flags
+    ]
 
     random, coefs = varying(fitted, audience), fitted.slopes.shape[-1]
     per_draw = 2 * segments * (kinds * (coefs + 1) + len(random) ** 2)
     # Only simulating new people in each draw takes the page long.
     most = _MOST_DRAWS if len(random) else 10 * _MOST_DRAWS
-    arrays, every = _draws(fitted, audience, int(np.clip(_BYTES // per_draw, _FEWEST_DRAWS, most)))
+    thinned = fitted.thinned(int(np.clip(_BYTES // per_draw, _FEWEST_DRAWS, most)))
+    arrays, every = _draws(fitted, thinned, audience)
     for each in filters:
         each["scale"] = _matching(arrays["weights"][:, each["cells"]], every[:, each["cells"]])
     arrays["points"] = normal_points(len(random))[:_POINTS]
     arrays["multiplier"] = audience.multiplier
-    own_map = None if audience.slopes == "own" else fitted.slope_map
     return {name: _packed(values) for name, values in arrays.items()} | {
         "filters": filters,
+        "estimate": np.flatnonzero(estimate_flags(thinned.slopes)).tolist(),
         "random": random.tolist(),
         "sources": fitted.study.coding.sources.tolist(),
-        "map": own_map and vars(own_map),
+        "map": fitted.slope_map and vars(fitted.slope_map),
     }
-
-
-def _sampled(fitted: Fitted, audience: Audience) -> Audience:
-    """Shuffle the kinds of people, so that order says nothing, and sample them if they are many."""
-    # The seed is digits that the page does not keep, so that nobody can undo the shuffle.
-    secret = np.frombuffer(
-        hashlib.sha256(fitted.slopes[:, -1].values.tobytes()).digest(), np.uint32
-    )
-    count, coefs, rng = len(audience.group), fitted.slopes.shape[-1], np.random.default_rng(secret)
-    most = _BYTES // (2 * _FEWEST_DRAWS * audience.split * (coefs + 2))
-    kept, weight = rng.permutation(count), audience.weight
-    if count > most:
-        # Systematic sampling by weight keeps each group's share.
-        order = kept[np.argsort(audience.group[kept], kind="stable")]
-        marks = (np.arange(most) + 0.5) / most * weight.sum()
-        hits = np.bincount(order[np.searchsorted(weight[order].cumsum(), marks)], minlength=count)
-        kept, weight = kept[hits[kept] > 0], hits * 1.0
-    fields: dict[str, Any] = {
-        n: getattr(audience, n)[kept] for n in ("z", "multiplier", "group", "size")
-    }
-    stratum = (
-        None
-        if audience.stratum is None
-        else np.unique(audience.stratum[kept], return_inverse=True)[1]
-    )
-    members = kept if audience.slopes == "own" else None
-    return replace(audience, **fields, weight=weight[kept], stratum=stratum, members=members)
 
 
 def _draws(
-    fitted: Fitted, audience: Audience, count: int
+    fitted: Fitted, thinned: Fitted, audience: Audience
 ) -> tuple[dict[str, np.ndarray], np.ndarray]:
-    """Return about ``count`` draws of cells' weights and centres, and transposed factors.
+    """Return cells' weights and centres, and transposed factors, in the draws of ``thinned``.
 
     Also returns the weights in all the draws.
     """
@@ -156,18 +120,16 @@ def _draws(
                     fitted.stretch[chain, run],
                 )
 
-    weights, centres, factors, stretch = map(
-        np.concatenate, zip(*read(fitted.thinned(count)), strict=True)
-    )
+    weights, centres, factors, stretch = map(np.concatenate, zip(*read(thinned), strict=True))
     # Matching the whole posterior's means removes most of the error of keeping few draws.
     every, moment = [], 0
     for weight, centre, *_ in read(fitted):
         every.append(weight)
         moment += np.einsum("dc,dck->ck", weight, centre)
     seen, mass = np.maximum(weights.sum(axis=0), 1e-300), np.vstack(every).sum(axis=0)
-    if not (audience.slopes == "own" and (fitted.slope_map or audience.split > 1)):
-        kept = np.einsum("dc,dck->ck", weights, centres) / seen[:, None]
-        centres += moment / np.maximum(mass, 1e-300)[:, None] - kept
+    kept = np.einsum("dc,dck->ck", weights, centres) / seen[:, None]
+    is_drawn = ~np.tile(estimate_flags(thinned.slopes), thinned.slopes.shape[0])
+    centres[is_drawn] += moment / np.maximum(mass, 1e-300)[:, None] - kept
     arrays = {"weights": weights, "centres": centres, "factors": factors, "stretch": stretch}
     return arrays, np.vstack(every)
 
