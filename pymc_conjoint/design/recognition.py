@@ -107,6 +107,7 @@ class Likelihood:
         terms = {v.name: [*v.owner.inputs, model.rvs_to_values[v]] for v in model.basic_RVs}
         terms |= {v.name: [v] for v in model.potentials} | {self.variable.name: own}
         internal = {v.name for v in getattr(self.tag.hierarchy, "indicators", [])}
+        internal |= {v.name for v in getattr(self.tag.hierarchy, "governed", [])}
         return [
             name
             for name, tensors in terms.items()

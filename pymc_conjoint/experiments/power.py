@@ -19,6 +19,7 @@ from pymc_conjoint.experiments.survey import Survey, split_arguments
 from pymc_conjoint.experiments.truth import Truth
 from pymc_conjoint.model.priors import ANCILLARIES
 
+_REPEATS = 100
 _MAX_FITS = 100_000
 
 
@@ -29,7 +30,7 @@ def power(
     respondents: int | Sequence[int],
     mean: ByLabel,
     alpha: float = 0.05,
-    repeats: int = 100,
+    repeats: int | None = None,
     executor: Executor | None = None,
     random_seed: Any = 0,
     progressbar: bool = True,
@@ -48,8 +49,8 @@ def power(
         The sample sizes.
     alpha : float
         An effect is detected if its two-sided ``1 - alpha`` interval leaves out zero.
-    repeats : int
-        How many studies to simulate and fit for each size.
+    repeats : int, optional
+        How many studies to simulate and fit for each size: by default 100.
     executor : concurrent.futures.Executor, optional
         Runs the fits, such as ``ProcessPoolExecutor()`` or Dask's ``client.get_executor()``. The
         results do not depend on it.
@@ -87,12 +88,12 @@ def power(
     has_covariates = options.get("respondent_data") is not None
     design = study.survey(max(sizes) if has_covariates else max(2, study.plan.versions))[0].design
     if not design.slopes and not design.structure.coding.monotonic:
-        if for_fit:
-            raise TypeError(f"A pooled model needs no fits, so power takes no {list(for_fit)}.")
+        for_jobs = {"repeats": repeats, "executor": executor}
+        if idle := [*for_fit, *(name for name, value in for_jobs.items() if value is not None)]:
+            raise TypeError(f"A pooled model needs no fits, so power takes no {idle}.")
         return _by_formula(study, sizes, has_covariates, alpha, random_seed)
-    check_size(
-        check_count("repeats", repeats, 2) * len(sizes), _MAX_FITS, "fits", "Lower repeats=."
-    )
+    repeats = check_count("repeats", _REPEATS if repeats is None else repeats, 2)
+    check_size(repeats * len(sizes), _MAX_FITS, "fits", "Lower repeats=.")
     for size in {min(sizes), max(sizes)}:
         study.survey(size)
     each = zip(np.repeat(sizes, repeats), seeds(random_seed, repeats * len(sizes)), strict=True)

@@ -33,10 +33,12 @@ def seeds(random_seed: Any, count: int) -> list[int]:
 def quiet_fit(
     formula: str, data: pd.DataFrame, options: Mapping[str, Any], random_seed: Any
 ) -> xr.DataTree:
-    """Fit without a progress bar, and with chains that do not depend on the machine's cores."""
-    return fit(
-        formula, data, **{"chains": 2, **options}, random_seed=random_seed, progressbar=False
-    )
+    """Fit without a progress bar. Ctrl-C stops the whole job, and not only this fit."""
+    idata = fit(formula, data, **options, random_seed=random_seed, progressbar=False)
+    # A sampler answers Ctrl-C by returning the draws so far.
+    if idata["posterior"].attrs.get("interrupted"):
+        raise KeyboardInterrupt
+    return idata
 
 
 def run_jobs[T](

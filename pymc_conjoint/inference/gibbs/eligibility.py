@@ -19,15 +19,25 @@ def read_targets(model: pm.Model) -> list[Target]:
     NotApplicable
         If there is none, with the reason for the first.
     """
-    targets, reasons = [], []
-    for likelihood in find_likelihoods(model):
+    targets, reason = sort_likelihoods(model)
+    if not targets:
+        raise NotApplicable(reason)
+    return targets
+
+
+def sort_likelihoods(model: pm.Model) -> tuple[list[Target], str | None]:
+    """Return the hierarchies that the sampler can take, and the reason for the first it cannot."""
+    likelihoods = find_likelihoods(model)
+    if not likelihoods:
+        return [], "no design's likelihood uses design.utility(beta)"
+    targets = []
+    reasons = []
+    for likelihood in likelihoods:
         try:
             targets.append(_read_target(likelihood))
         except NotApplicable as reason:
-            reasons.append(reason)
-    if not targets:
-        raise next(iter(reasons), NotApplicable("no design's likelihood uses design.utility(beta)"))
-    return targets
+            reasons.append(str(reason))
+    return targets, next(iter(reasons), None)
 
 
 def _read_target(likelihood: Likelihood) -> Target:
