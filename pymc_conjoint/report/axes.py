@@ -25,7 +25,7 @@ AXES = {
     "frequency": ("Frequency", "", False),
     "rlh": ("Root likelihood", "", False),
     "percent_certainty": ("Certainty", "%", False),
-    "count": ("Simulated times chosen; a cross is the real count", "", False),
+    "count": ("Simulated choices; a cross is the real count", "", False),
     "score": ("Holdout score", "", True),
     "balance": ("Mean of the covariate", "%", False),
     "amce": ("Average marginal component effect", "percentage points", True),

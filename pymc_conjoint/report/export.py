@@ -13,6 +13,9 @@ import xarray as xr
 from pymc_conjoint.design.counts import check_count
 from pymc_conjoint.estimands.custom import Utility
 from pymc_conjoint.estimands.partworths import Scale, individual_utilities
+from pymc_conjoint.io.atomic import replacing
+from pymc_conjoint.report.digits import DECIMALS, decimals, rounded
+from pymc_conjoint.report.labels import check_labels
 from pymc_conjoint.report.summary import summary
 
 _SUFFIXES = {".tex": "latex", ".md": "markdown", ".csv": "csv", ".xlsx": "excel"}
@@ -37,7 +40,7 @@ def export_table(
     *,
     format: Literal["latex", "markdown", "csv", "excel"] | None = None,
     labels: Mapping[Any, str] | None = None,
-    round_to: int = 3,
+    round_to: int | None = None,
 ) -> str:
     """Write a table for a paper or a spreadsheet.
 
@@ -51,8 +54,9 @@ def export_table(
         By default, from the suffix of ``path``. LaTeX tables need the booktabs package.
     labels : dict, optional
         Display names for columns, attributes, levels and other row labels, as in `plot`.
-    round_to : int
-        Decimals in LaTeX and Markdown. CSV and Excel keep them all.
+    round_to : int, optional
+        The number of decimals: by default 3 in LaTeX and Markdown, and all in CSV and Excel. A row
+        of smaller numbers, such as a price slope and its error, gets enough to show them.
 
     Returns
     -------
@@ -64,13 +68,18 @@ def export_table(
         raise ValueError(
             "Give format='latex', 'markdown' or 'csv', or a .tex, .md, .csv or .xlsx path."
         )
-    check_count("round_to", round_to, least=0)
+    if round_to is not None:
+        check_count("round_to", round_to, least=0)
     table = x.to_frame("value") if isinstance(x, pd.Series) else x
     table = table if isinstance(table, pd.DataFrame) else summary(table)
     keys, names = table.index.nlevels, {str(key): label for key, label in (labels or {}).items()}
+    if round_to is not None and chosen in ("csv", "excel"):
+        table = rounded(table, round_to)
     if "level" in table.index.names:
         # The label says both, and a spreadsheet would take a bare "1-2" for a date.
         table = table.drop(columns=["attribute", "value"], errors="ignore")
+    row_labels = [key for level in range(keys) for key in table.index.unique(level)]
+    check_labels(names, [*row_labels, *table.index.names, *table.columns])
     if "ci_prob" in table.attrs:
         names = {
             end: f"{end} {100 * table.attrs['ci_prob']:g}%" for end in ("lower", "upper")
@@ -85,11 +94,14 @@ def export_table(
         )
     else:
         text = _typeset(table, header, keys, round_to, latex=chosen == "latex")
-    if chosen == "excel":
-        _write_workbook(table, header, path)
-    elif path is not None:
-        # The byte-order mark is what makes Excel read a CSV file as UTF-8.
-        Path(path).write_text(text, encoding="utf-8-sig" if chosen == "csv" else "utf-8")
+    if path is None:
+        return text
+    with replacing(path) as temporary:
+        if chosen == "excel":
+            _write_workbook(table, header, temporary)
+        else:
+            # The byte-order mark is what makes Excel read a CSV file as UTF-8.
+            temporary.write_text(text, encoding="utf-8-sig" if chosen == "csv" else "utf-8")
     return text
 
 
@@ -123,7 +135,10 @@ def _escape(text: str, latex: bool) -> str:
     return re.sub(r"([\\`*_\[\]<>|$&~^@])", r"\\\1", text)
 
 
-def _typeset(table: pd.DataFrame, header: list[str], keys: int, digits: int, latex: bool) -> str:
+def _typeset(
+    table: pd.DataFrame, header: list[str], keys: int, round_to: int | None, latex: bool
+) -> str:
+    digits = DECIMALS if round_to is None else round_to
     flags, notes = table.get("constrained"), []
     if "errors" in table.attrs:
         notes.append(f"Standard errors: {table.attrs['errors']}.")
@@ -138,16 +153,17 @@ def _typeset(table: pd.DataFrame, header: list[str], keys: int, digits: int, lat
         table = table.drop(columns="constrained")
     numeric = [pd.api.types.is_numeric_dtype(dtype) for dtype in table.dtypes]
 
-    def write(cell: Any, column: Any = None) -> str:
+    def write(cell: Any, column: Any = None, places: int = digits) -> str:
         if column == "p_value" and 0 <= cell < 10**-digits:
             return _escape(f"<{10**-digits:.{digits}f}", latex)
         if pd.isna(cell):
             return ""
         if isinstance(cell, float):
-            return f"{cell:z.{digits}f}".replace("-", "$-$" if latex else "-")
+            return f"{cell:z.{places}f}".replace("-", "$-$" if latex else "-")
         return _escape(str(cell), latex)
 
-    body_rows = (list(map(write, row, table.columns)) for row in table.itertuples(index=False))
+    cells = zip(table.itertuples(index=False), decimals(table, round_to), strict=True)
+    body_rows = [list(map(write, row, table.columns, places)) for row, places in cells]
     rows, note = [list(map(write, header)), *body_rows], [_escape(text, latex) for text in notes]
     if not latex:
         rows.insert(1, ["--:" if flag else ":--" for flag in numeric])

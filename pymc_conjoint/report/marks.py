@@ -10,7 +10,13 @@ import xarray as xr
 
 from pymc_conjoint.estimands.contrast import has_no_mean
 from pymc_conjoint.inference.ols.table import normal_table
-from pymc_conjoint.report.summary import SAMPLE_DIMS, interval_options, labelled_draws, summary
+from pymc_conjoint.report.summary import (
+    SAMPLE_DIMS,
+    interval_options,
+    labelled_draws,
+    refuse_given,
+    summary,
+)
 
 
 @dataclass(frozen=True)
@@ -50,16 +56,21 @@ def read_marks(
 ) -> dict[str, Marks]:
     """Read draws, fits and design-based tables, giving all intervals the same probability."""
     tables = [x for x in sources.values() if isinstance(x, pd.DataFrame)]
+    if len(tables) == len(sources):
+        refuse_given("a table of estimates", ci_kind=ci_kind, point_estimate=point_estimate)
+    if not any(isinstance(x, xr.DataTree) for x in sources.values()):
+        refuse_given("anything but a fit", var_names=var_names)
     if ci_prob is None and tables:
         ci_prob = tables[0].attrs.get("ci_prob", 0.95)
     prob, kind = interval_options(ci_prob, ci_kind)
-    point = point_estimate or az.rcParams["stats.point_estimate"]
-    if point not in ("mean", "median", "mode"):
-        raise ValueError(f"point_estimate must be 'mean', 'median' or 'mode', not {point!r}.")
+    if point_estimate not in (None, "mean", "median", "mode"):
+        raise ValueError(
+            f"point_estimate must be 'mean', 'median' or 'mode', not {point_estimate!r}."
+        )
     return {
         name: _from_table(x, prob)
         if isinstance(x, pd.DataFrame)
-        else _from_draws(labelled_draws(x, var_names), prob, kind, point)
+        else _from_draws(labelled_draws(x, var_names), prob, kind, point_estimate)
         for name, x in sources.items()
     }
 
@@ -84,7 +95,14 @@ def _from_table(x: pd.DataFrame, prob: float) -> Marks:
     return Marks(table, by, x.attrs.get("estimand"), percent, prob)
 
 
-def _from_draws(draws: xr.DataArray, prob: float, kind: str, point: str) -> Marks:
+def _default_point(numbers: pd.DataFrame) -> str:
+    """Choose the plug-in estimate if there is one, and else ArviZ's default if that exists."""
+    if "estimate" in numbers:
+        return "estimate"
+    return az.rcParams["stats.point_estimate"] if "mean" in numbers else "median"
+
+
+def _from_draws(draws: xr.DataArray, prob: float, kind: str, point: str | None) -> Marks:
     estimand, percent = draws.encoding.get("estimand"), bool(draws.encoding.get("percent"))
     along = draws.encoding.get("along") if draws.encoding.get("along") in draws.dims else None
     dims = [str(dim) for dim in draws.dims if dim not in SAMPLE_DIMS]
@@ -105,7 +123,9 @@ def _from_draws(draws: xr.DataArray, prob: float, kind: str, point: str) -> Mark
     about = {n: c.values.tolist() * groups for n, c in draws.coords.items() if c.dims == (down,)}
     table = _lines(numbers.index, about)
     table["draws"] = list(draws.values.reshape(len(table), -1))
-    point = "median" if has_no_mean(draws) else point
+    point = point or _default_point(numbers)
+    if point == "mean" and has_no_mean(draws):
+        raise ValueError("A ratio such as willingness to pay has no mean. Use its median.")
     if "observed" in draws.coords:
         table["observed"] = numbers["observed"].to_numpy()
     if point == "mode":

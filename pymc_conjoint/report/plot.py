@@ -10,8 +10,9 @@ import xarray as xr
 from scipy.stats import gaussian_kde
 
 from pymc_conjoint.report.axes import AXES
+from pymc_conjoint.report.labels import check_labels
 from pymc_conjoint.report.marks import Marks, read_marks
-from pymc_conjoint.report.summary import summary
+from pymc_conjoint.report.summary import refuse_given, summary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -54,7 +55,7 @@ def plot(
     var_names, ci_prob, ci_kind
         As in `summary`. With a design-based table, ``ci_prob`` defaults to the table's.
     point_estimate : {"mean", "median", "mode"}, optional
-        By default, from ``arviz.rcParams``.
+        By default, from ``arviz.rcParams``; for an estimand of `mle`, the plug-in estimate.
     ax : Axes or list of Axes, optional
         Where to draw, one for each panel. By default, a new figure.
 
@@ -63,12 +64,21 @@ def plot(
     matplotlib Figure
     """
     if hasattr(x, "mcse_i"):
-        return _leverage(summary(x), ax)
+        styles = {"kind": kind, "panels": panels, "labels": labels, "threshold": threshold}
+        refuse_given("loo's scores", point_estimate=point_estimate, **styles)
+        return _leverage(summary(x, var_names=var_names, ci_prob=ci_prob, ci_kind=ci_kind), ax)
     is_overlay = isinstance(x, Mapping) and not isinstance(x, xr.DataTree | xr.Dataset)
     given: Any = x if is_overlay else {"": x}
     sources = read_marks(given, var_names, ci_prob, ci_kind, point_estimate)
     first, names = _common(sources), _Names(labels or {})
+    check_labels(names.labels, _labelled_keys(sources))
+    if panels and not first.by:
+        raise ValueError("panels= puts subgroups side by side, and this has none. Leave it out.")
+    if threshold is not None and np.shape(threshold) not in ((), (2,)):
+        raise ValueError(f"threshold= is one number or a pair, not {threshold!r}.")
     if first.along and kind is None:
+        what = "a curve, unless you pass kind='forest'"
+        refuse_given(what, panels=panels or None, threshold=threshold)
         return _curves(_arrange(sources, names, False), first, names, ax)
     is_share = first.estimand in ("share", "prediction") and first.percent
     kind = kind or ("bar" if is_share or first.estimand == "importance" else "forest")
@@ -110,6 +120,19 @@ class _Names:
         return self.of(f"{column}[{value}]", value, bare)
 
 
+def _labelled_keys(sources: dict[str, Marks]) -> list[object]:
+    """List all that ``labels=`` can rename."""
+    keys: list[object] = [*sources]
+    for marks in sources.values():
+        lines = marks.table[["heading", "text"]].drop_duplicates().itertuples(index=False)
+        keys += [key for head, text in lines for key in (head, text, f"{head}[{text}]")]
+        for group in set(marks.table["group"]):
+            for column, value in zip(marks.by, group, strict=True):
+                keys += [column, value, f"{column}[{value}]"]
+        keys.append(marks.along)
+    return keys
+
+
 def _common(sources: dict[str, Marks]) -> Marks:
     kinds = {(marks.estimand, marks.percent, tuple(marks.by)) for marks in sources.values()}
     if len(kinds) != 1:
@@ -119,7 +142,9 @@ def _common(sources: dict[str, Marks]) -> Marks:
 
 def _arrange(sources: dict[str, Marks], names: _Names, panels: bool) -> pd.DataFrame:
     """Give each mark its panel and its series."""
-    table = pd.concat([m.table.assign(source=n) for n, m in sources.items()], ignore_index=True)
+    table = pd.concat(
+        [m.table.assign(source=names.of(n)) for n, m in sources.items()], ignore_index=True
+    )
     by = next(iter(sources.values())).by
     group = [", ".join(map(names.of_group, by, key)) for key in table["group"]]
     if table.duplicated(["source", "group", "heading", "text"]).any():

@@ -70,4 +70,4 @@ def test_estimates_get_display_labels_and_constraint_marks(bikes, bikes_fit):
     with pytest.raises(ValueError, match="format="):
         pc.export_table(table, "table.docx")
     with pytest.raises(ValueError, match="round_to="):
-        pc.export_table(table, format="latex", round_to=None)
+        pc.export_table(table, format="latex", round_to=-1)
