@@ -1,5 +1,6 @@
 """Choice probabilities for new tasks."""
 
+import difflib
 from dataclasses import replace
 from typing import Any
 
@@ -42,7 +43,8 @@ def predict(
         known respondents.
     new : bool, optional
         By default, an id that the fit knows gets that person's slopes, and anyone else is a new
-        person from the population. True makes everyone new; False refuses unknown ids.
+        person from the population. True makes everyone new; False refuses unknown ids. A table
+        without the respondents' column needs True.
     category : optional
         As in `marginal_means`.
     utility : callable, optional
@@ -62,13 +64,10 @@ def predict(
 def predicted(fitted: Fitted, data: pd.DataFrame, new: bool | None) -> xr.DataArray:
     """Do what `predict` does, on a fit that is open."""
     study, table = fitted.study, checked_table(data, "The new data")
+    _check_columns(fitted, table, new)
     tasks = _arrange(study, table)
     name = study.keys.respondent
-    if (
-        name
-        and name not in table
-        and (new is False or tasks.is_profile.sum(axis=1).max() > study.task_size.max())
-    ):
+    if name and name not in table and tasks.is_profile.sum(axis=1).max() > study.task_size.max():
         raise ValueError(f"The new data need the column {name!r}, to tell whose tasks they are.")
     member = np.full(len(tasks.respondents), -1)
     if name in table and not new:
@@ -90,6 +89,25 @@ def predicted(fitted: Fitted, data: pd.DataFrame, new: bool | None) -> xr.DataAr
     )
     labelled = fitted.label("prediction", result, {"row": list(labels)})
     return labelled.assign_coords(known=("row", known))
+
+
+def _check_columns(fitted: Fitted, table: pd.DataFrame, new: bool | None) -> None:
+    """Refuse a table whose missing column would change the predictions without a word."""
+    keys = fitted.study.keys
+    has_own_slopes = not fitted.is_pooled or bool(fitted.personal)
+    needs_ids = new is False or (new is None and has_own_slopes)
+    if keys.respondent and keys.respondent not in table and needs_ids:
+        raise ValueError(
+            f"The new data need the column {keys.respondent!r}, to tell whose tasks they are. If "
+            "these are all new people, pass new=True."
+        )
+    if keys.available and keys.available not in table:
+        columns = {str(name).casefold(): name for name in table}
+        if alike := difflib.get_close_matches(keys.available.casefold(), columns, 1, cutoff=0.7):
+            raise ValueError(
+                f"The new data have {columns[alike[0]]!r} but not {keys.available!r}, which says "
+                f"what is on offer. Rename it or, if everything is, add {keys.available!r} as 1."
+            )
 
 
 def _arrange(study: Study, table: pd.DataFrame) -> Tasks:

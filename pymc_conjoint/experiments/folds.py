@@ -10,8 +10,9 @@ import pandas as pd
 from pymc_conjoint.design.counts import check_count
 from pymc_conjoint.design.design import Design
 from pymc_conjoint.design.people import join_respondent_data
-from pymc_conjoint.estimands.validation.answers import first_picks
-from pymc_conjoint.estimands.validation.holdout import validate
+from pymc_conjoint.estimands.fitted import Fitted
+from pymc_conjoint.estimands.validation.first_choices import first_choices
+from pymc_conjoint.estimands.validation.holdout import score_holdout
 from pymc_conjoint.experiments.repeats import quiet_fit, run_jobs, seeds
 from pymc_conjoint.experiments.survey import design_with_rows, split_arguments
 from pymc_conjoint.io.frames import Table, checked_table
@@ -58,7 +59,7 @@ def cross_validate(
     table = checked_table(data, "The data")
     design, rows = design_with_rows(formula, table, options)
     # A family that cannot be scored is refused now, rather than after the first fit.
-    first_picks(design.family, np.ones((1, 1)), np.zeros((1, 1), dtype=bool))
+    first_choices(design.family, design.observed, design.picks, design.available)
     if (people := options.pop("respondent_data", None)) is not None:
         people = checked_table(people, "respondent_data")
         table = join_respondent_data(table, people, design.respondent)
@@ -93,7 +94,8 @@ def _deal(design: Design, folds: int, leave_out: str, rng: np.random.Generator) 
 def _fit_and_score(
     formula: str, data: pd.DataFrame, held: np.ndarray, options: Mapping[str, Any], seed: int
 ) -> pd.DataFrame:
-    return validate(quiet_fit(formula, data[~held], options, seed), data[held])
+    fitted = Fitted.open(quiet_fit(formula, data[~held], options, seed))
+    return score_holdout(fitted, data[held], may_overlap=False)
 
 
 def _pool(tables: list[pd.DataFrame]) -> pd.DataFrame:

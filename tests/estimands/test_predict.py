@@ -18,6 +18,8 @@ def test_known_respondents_get_their_own_slopes_in_the_tables_order(table):
     result = pc.predict(idata, new)
     np.testing.assert_allclose(result, expected[..., new.index], atol=1e-12)
     assert list(result["row"]) == list(new.index)
+    with pytest.raises(ValueError, match="'Shown' but not 'shown'"):
+        pc.predict(idata, new.rename(columns={"shown": "Shown"}))
 
 
 def test_new_respondents_come_from_the_population(bikes_fit):
@@ -27,11 +29,13 @@ def test_new_respondents_come_from_the_population(bikes_fit):
     mixed = pc.predict(idata, new)
     assert mixed["known"].values.tolist() == [True, False] * 3
     assert abs(mixed[..., ::2].mean(("chain", "draw")).values - expected).max() > 0.03
-    without_ids = pc.predict(idata, new[::2].drop(columns="id"))
+    without_ids = pc.predict(idata, new[::2].drop(columns="id"), new=True)
     for result in (mixed[..., 1::2], pc.predict(idata, new, new=True)[..., ::2], without_ids):
         np.testing.assert_allclose(result.mean(("chain", "draw")), expected, atol=0.005)
     with pytest.raises(ValueError, match="need the column 'id'"):
-        pc.predict(idata, new.drop(columns="id"))
+        pc.predict(idata, new.drop(columns="id"), new=True)
+    with pytest.raises(ValueError, match=r"need the column 'id'.*new=True"):
+        pc.predict(idata, new[::2].rename(columns={"id": "ID"}))
     with pytest.raises(ValueError, match="no respondent 999"):
         pc.predict(idata, new, new=False)
     with pytest.raises(ValueError, match="no column 'commuter' in the new data"):

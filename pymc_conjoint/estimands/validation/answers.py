@@ -113,7 +113,8 @@ class Answers:
         units = self._scale / self.family.unit(self.observed)
         if terms is not None:
             first = terms[1, np.arange(len(self.picks)), self.available.argmax(axis=1), None]
-            if ((terms[1] != first) & self.available).any():
+            # The scale is found as a difference, so it has the shift's rounding error.
+            if not np.isclose(terms[1], first, atol=1e-6)[self.available].all():
                 raise ValueError(
                     "This needs utility= to have one scale for all of a task's options."
                 )
@@ -157,14 +158,3 @@ class Answers:
             )
 
         return self.fitted.collect(run, self.fitted.runs(25))
-
-
-def first_picks(family: Any, answers: np.ndarray, none: np.ndarray) -> np.ndarray:
-    """Return how much of each task's first choice went to each option, from an answer for each."""
-    if family.follows_up:
-        return 1.0 * np.where((answers * none).any(axis=1, keepdims=True), none, answers)
-    if family.name == "allocation":
-        return answers / answers.sum(axis=1, keepdims=True)
-    if family.name not in ("choice", "rank", "best_worst", "binary"):
-        raise ValueError(f"This needs a first choice or a yes/no, and {family.name!r} has neither.")
-    return 1.0 * (answers == 1)

@@ -26,7 +26,7 @@ def rlh(idata: xr.DataTree, *, individual: bool = False, utility: Utility = None
     idata : DataTree
         A fit of choices or yes/no answers. Each stage of a ranking counts as a choice.
     individual : bool
-        Whether to give each respondent's, instead of their mean.
+        Whether to give each respondent's, instead of their mean under the survey weights.
     utility : callable, optional
         As in `shares`.
 
@@ -38,7 +38,8 @@ def rlh(idata: xr.DataTree, *, individual: bool = False, utility: Utility = None
     each = np.exp(values / choices)
     if individual:
         return fitted.label("rlh", each, fitted.named_respondents(), percent=False)
-    return fitted.label("rlh", each.mean(axis=-1), {}, percent=False)
+    mean = np.average(each, axis=-1, weights=fitted.study.weights)
+    return fitted.label("rlh", mean, {}, percent=False)
 
 
 def percent_certainty(
@@ -51,7 +52,8 @@ def percent_certainty(
     idata, utility
         As in `rlh`.
     individual : bool
-        Whether to give each respondent's, instead of that of all the answers.
+        Whether to give each respondent's, instead of that of all the answers, each of which
+        counts by its survey weight.
 
     Returns
     -------
@@ -62,4 +64,6 @@ def percent_certainty(
         return fitted.label(
             "percent_certainty", 1 - values / chance, fitted.named_respondents(), percent=True
         )
-    return fitted.label("percent_certainty", 1 - values.sum(-1) / chance.sum(), {}, percent=True)
+    weights = fitted.study.weights
+    overall = 1 - (values @ weights) / (chance @ weights)
+    return fitted.label("percent_certainty", overall, {}, percent=True)

@@ -9,16 +9,24 @@ import xarray as xr
 from scipy import sparse
 
 from pymc_conjoint.design.arrange import arrange_tasks
+from pymc_conjoint.design.people import read_weights
 from pymc_conjoint.design.steps import combination_codes
 from pymc_conjoint.design.study import Study
 from pymc_conjoint.design.tasks import Tasks
-from pymc_conjoint.estimands.custom import Utility
+from pymc_conjoint.estimands.custom import Custom, Utility, unchanged
 from pymc_conjoint.estimands.fitted import Fitted
 from pymc_conjoint.estimands.levels import tested_steps
 from pymc_conjoint.estimands.predict import predicted
-from pymc_conjoint.estimands.validation.answers import first_picks
+from pymc_conjoint.estimands.validation.first_choices import (
+    FirstChoices,
+    first_choices,
+    require_choices,
+)
+from pymc_conjoint.estimands.validation.overlap import fitted_tasks
 from pymc_conjoint.families import get_family
+from pymc_conjoint.inference.estimate import point_values
 from pymc_conjoint.inference.ols.table import normal_table
+from pymc_conjoint.io.columns import is_number
 from pymc_conjoint.io.frames import checked_table
 
 _DRAWS, _RESAMPLES = 400, 400
@@ -41,7 +49,8 @@ def validate(
     idata : DataTree
         A fit.
     holdout : DataFrame
-        Answered tasks, laid out like the fitted ones, that the fit has not seen.
+        Answered tasks, laid out like the fitted ones. If the fit has survey weights, scores are
+        weighted too, and new respondents need that column.
     new, utility
         As in `predict`.
     ci_prob : float
@@ -50,43 +59,103 @@ def validate(
     Returns
     -------
     DataFrame
-        Indexed by ``respondents`` ("known" or "new") and ``metric``. ``hit_rate`` is how often the
-        likeliest option was chosen, and ``log_score`` the mean log-probability of the choice.
+        Indexed by ``respondents`` ("known" or "new") and ``metric``. Tasks that were fitted
+        say nothing of prediction, and are scored apart, as "in-sample". ``hit_rate`` is how often
+        the likeliest option was chosen, and ``log_score`` the mean log-probability of the choice.
         ``share_error`` is the mean absolute gap between predicted and observed shares: of the
         options of tasks that 20 or more people saw or, if there are none, of each level's showings.
         The column ``chance`` has the score of equal probabilities.
     """
-    fitted = Fitted.open(idata, utility).thinned(_DRAWS)
+    return score_holdout(Fitted.open(idata, utility), holdout, new, ci_prob)
+
+
+def score_holdout(
+    fitted: Fitted,
+    holdout: pd.DataFrame,
+    new: bool | None = None,
+    ci_prob: float = 0.95,
+    may_overlap: bool = True,
+) -> pd.DataFrame:
+    """Do what `validate` does. ``may_overlap=False`` vouches that no task was fitted."""
+    fitted = fitted.thinned(_DRAWS)
+    study = fitted.study
     table = checked_table(holdout, "The holdout")
-    study, family = fitted.study, get_family(fitted.study.family)
-    keys = replace(
-        study.keys, available=study.keys.available if study.keys.available in table else None
-    )
-    tasks = arrange_tasks(table, keys, family, [], "error")
-    tasks = tasks.singly() if study.per_row else tasks
-    picks, draws = first_picks(family, tasks.response, tasks.none), predicted(fitted, table, new)
+    tasks, first = _read_answers(study, table)
+    draws = predicted(fitted if first.sign > 0 else _reversed(fitted), table, new)
     known = draws["known"].values[tasks.row.max(axis=1)]
+    profiles = study.read(table.iloc[tasks.row[tasks.is_profile]], "the holdout")
+    seen = np.zeros(len(known), dtype=bool)
+    if may_overlap:
+        seen = fitted_tasks(fitted, tasks, profiles, first.picked)
+
+    picks = first.shares
     chances = _chances(fitted, tasks, draws, known)
     even = tasks.available / tasks.available.sum(1, keepdims=True)
     if study.per_row:
         picks, chances, even = (np.hstack([p, 1 - p]) for p in (picks, chances, even / 2))
-    profiles, tables = study.read(table.iloc[tasks.row[tasks.is_profile]], "the holdout"), {}
-    for label, kept in {"known": known, "new": ~known}.items():
+    survey_weights = _survey_weights(fitted, table, tasks)
+    tables = {}
+    for label, kept in {"known": known & ~seen, "new": ~known & ~seen, "in-sample": seen}.items():
         if not kept.any():
             continue
-        person = np.unique(tasks.respondent_index[kept], return_inverse=True)[1]
-        weights = np.random.default_rng(0).exponential(size=(1 + _RESAMPLES, person.max() + 1))
+        people, person = np.unique(tasks.respondent_index[kept], return_inverse=True)
+        weights = np.random.default_rng(0).exponential(size=(1 + _RESAMPLES, len(people)))
         weights[0] = 1
+        weights *= survey_weights[people]
         cells = _share_cells(study, tasks, profiles, kept, picks.shape[1])
-        scores, chance = (
-            _scores(picks[kept], p[kept], cells, person, weights) for p in (chances, even)
-        )
+        scores = _scores(picks[kept], chances[kept], cells, person, weights)
+        chance = _scores(picks[kept], even[kept], cells, person, weights[:1])
         found = normal_table(scores[:, 0], scores[:, 1:].std(axis=1), ci_prob)
         found = found.drop(columns=["z", "p_value"]).assign(chance=chance[:, 0], tasks=kept.sum())
         tables[label] = found.set_axis(["hit_rate", "log_score", "share_error"])
     result = pd.concat(tables, names=["respondents", "metric"])
     result.attrs = {"ci_prob": ci_prob, "estimand": "score"}
     return result
+
+
+def _read_answers(study: Study, table: pd.DataFrame) -> tuple[Tasks, FirstChoices]:
+    family = get_family(study.family)
+    require_choices(family)
+    keys = study.keys
+    if keys.available not in table:
+        keys = replace(keys, available=None)
+    tasks = arrange_tasks(table, keys, family, [], "error")
+    if study.per_row:
+        tasks = tasks.singly()
+    observed = family.observed(tasks.response)
+    return tasks, first_choices(family, observed, family.picks(tasks.response), tasks.available)
+
+
+def _reversed(fitted: Fitted) -> Fitted:
+    """Negate the utility, so that predictions are of the worst option."""
+    custom = fitted.custom or Custom(unchanged, fitted.slopes.to_dataset(name="slopes"), [])
+    return replace(fitted, custom=replace(custom, exponent=-1.0))
+
+
+def _survey_weights(fitted: Fitted, table: pd.DataFrame, tasks: Tasks) -> np.ndarray:
+    """Return the weight of each of the holdout's respondents: its own, or else the fit's."""
+    study = fitted.study
+    if np.ptp(study.weights) == 0:
+        return np.ones(len(tasks.respondents))
+    names = [name for name, column in study.people.items() if _are_weights(column, study.weights)]
+    if given := [name for name in names if name in table]:
+        first_task = np.unique(tasks.respondent_index, return_index=True)[1]
+        column = table[given[0]].iloc[tasks.row[first_task].max(axis=1)]
+        return read_weights(column, tasks.respondents, "respondent")
+    member = fitted.positions_of(tasks.respondents)
+    if (member < 0).any():
+        raise ValueError(
+            "The fit has survey weights, so the holdout's new respondents need theirs. Add the "
+            f"column {next(iter(names), 'of weights')!r}."
+        )
+    return study.weights[member]
+
+
+def _are_weights(column: pd.Series, weights: np.ndarray) -> bool:
+    if not is_number(column):
+        return False
+    values = column.to_numpy(float)
+    return bool(values.mean() > 0 and np.allclose(values / values.mean(), weights))
 
 
 def _chances(fitted: Fitted, tasks: Tasks, draws: xr.DataArray, known: np.ndarray) -> np.ndarray:
@@ -101,7 +170,7 @@ def _chances(fitted: Fitted, tasks: Tasks, draws: xr.DataArray, known: np.ndarra
         values, guessing = values * (1 - flags[..., task_of_row]), flags.mean(axis=(0, 1))
     options = 2 if fitted.study.per_row else tasks.available.sum(axis=1)
     chances = tasks.is_profile * (
-        values.mean(axis=(0, 1))[tasks.row] + (guessing / options)[:, None]
+        point_values(values, draws)[tasks.row] + (guessing / options)[:, None]
     )
     return chances + tasks.none * np.maximum(1 - chances.sum(axis=1, keepdims=True), 0)
 
@@ -142,4 +211,6 @@ def _scores(
         weights @ (sparse.csr_array((v, owner)) @ cells)
         for v in ((picks - chances).ravel(), np.ones(picks.size))
     )
-    return np.array([*means, np.abs(gap / shown).mean(axis=1)])
+    # A level may have been shown only to people whose weight is zero.
+    is_shown = shown[0] > 0
+    return np.array([*means, np.abs(gap[:, is_shown] / shown[:, is_shown]).mean(axis=1)])

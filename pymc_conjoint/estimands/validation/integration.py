@@ -7,7 +7,7 @@ import numpy as np
 from scipy import stats
 from scipy.special import logsumexp
 
-from pymc_conjoint.estimands.audience import choose_audience
+from pymc_conjoint.estimands.audience import Audience, choose_audience
 from pymc_conjoint.estimands.fitted import Fitted
 from pymc_conjoint.estimands.population import Part, generator_at, parts_of
 from pymc_conjoint.estimands.validation.answers import Answers
@@ -15,6 +15,13 @@ from pymc_conjoint.estimands.validation.answers import Answers
 #: The proposal's degrees of freedom. A likelihood that levels off leaves tails beyond a normal's.
 _DEGREES = 20
 _APPROXIMATION_DRAWS = 400
+
+
+def as_new_people(fitted: Fitted) -> Audience:
+    """Return, for each respondent, someone new from the population with the same covariates."""
+    equal = np.ones(len(fitted.study.weights))
+    unweighted = replace(fitted, study=replace(fitted.study, weights=equal))
+    return replace(choose_audience(unweighted, "sample", None), slopes="new")
 
 
 class Integrator:
@@ -27,8 +34,7 @@ class Integrator:
     def __init__(self, fitted: Fitted, particles: int) -> None:
         fitted.require_population()
         self.fitted, self.answers, self.pairs = fitted, Answers(fitted), -(-particles // 2)
-        sample = choose_audience(fitted, "sample", None)
-        self.audience = replace(sample, slopes="new", weight=np.ones(self.answers.people))
+        self.audience = as_new_people(fitted)
         if size := len(fitted.normal):
             self.proposal = stats.multivariate_t(np.zeros(size), df=_DEGREES)
             self.hessians, self.pulls = _approximation(fitted.thinned(_APPROXIMATION_DRAWS))

@@ -14,11 +14,14 @@ from pymc_conjoint.estimands.custom import Utility
 from pymc_conjoint.estimands.fitted import Fitted
 from pymc_conjoint.estimands.validation.answers import Answers
 from pymc_conjoint.estimands.validation.integration import Integrator
+from pymc_conjoint.inference.estimate import IS_ESTIMATE
 from pymc_conjoint.model.population import RANDOM_SHARE
+
+_PARTICLES = 32
 
 
 def loo(
-    idata: xr.DataTree, *, draws: int = 1000, particles: int = 32, utility: Utility = None
+    idata: xr.DataTree, *, draws: int = 1000, particles: int | None = None, utility: Utility = None
 ) -> Any:
     """Estimate how well the model predicts all the answers of a respondent it has not seen.
 
@@ -31,8 +34,9 @@ def loo(
         A fit whose data name the respondents.
     draws : int
         How many of the posterior's draws to use.
-    particles : int
-        How many slopes to try for each person in each draw. More make Pareto k smaller.
+    particles : int, optional
+        How many slopes to try for each person in each draw: by default 32. More make Pareto k
+        smaller. A pooled or latent-class model needs none.
     utility : callable, optional
         As in `shares`.
 
@@ -42,8 +46,10 @@ def loo(
         For `arviz.compare`. ``elpd_i`` and ``pareto_k`` run over the respondents. ``mcse`` and
         ``mcse_i`` are the Monte Carlo errors of both kinds of importance sampling together.
     """
-    draws, particles = check_count("draws", draws, 50), check_count("particles", particles, 2)
-    fitted = Fitted.open(idata, utility).thinned(draws)
+    fitted = Fitted.open(idata, utility).thinned(check_count("draws", draws, 50))
+    if particles is not None and not fitted.normal.size:
+        raise ValueError("This fit has no normal slopes to integrate out. Leave particles= out.")
+    particles = check_count("particles", _PARTICLES if particles is None else particles, 2)
     people = fitted.named_respondents()
     if fitted.is_pooled and not fitted.personal and np.ptp(fitted.study.weights) > 0:
         raise ValueError("A weighted pooled fit has no likelihood to leave out. Fit it unweighted.")
@@ -83,6 +89,8 @@ def random_answerers(idata: xr.DataTree, *, utility: Utility = None) -> xr.DataA
     """
     fitted = Fitted.for_slopes(idata)
     if "is_random" in fitted.personal:
+        if utility is not None:
+            raise ValueError("This fit has drawn who answers at random. Leave utility= out.")
         chances = fitted.personal["is_random"].values
     else:
         evidence = Answers(fitted).chance[0] - loo(idata, draws=400, utility=utility).elpd_i.values
@@ -93,4 +101,6 @@ def random_answerers(idata: xr.DataTree, *, utility: Utility = None) -> xr.DataA
             grid, fitted.slopes.shape[:2], p=softmax(logp).ravel()
         )
         chances = expit(logit(shares) + evidence)
-    return fitted.label("random_answerer", chances, {"respondent": fitted.study.respondents}, True)
+    result = fitted.label("random_answerer", chances, fitted.named_respondents(), True)
+    # These draws are of the share who guess, which no coefficient's estimate fixes.
+    return result.drop_vars(IS_ESTIMATE, errors="ignore")

@@ -1,87 +1,150 @@
-"""Posterior predictive checks of how often each level, and each position, is chosen."""
+"""Posterior predictive checks: the real choices beside those simulated from the fit."""
 
-from typing import Any, Literal
+from collections.abc import Callable
+from typing import Literal
 
 import numpy as np
 import xarray as xr
-from scipy import sparse
 
+from pymc_conjoint.estimands.audience import Audience
 from pymc_conjoint.estimands.custom import Utility
 from pymc_conjoint.estimands.fitted import Fitted
-from pymc_conjoint.estimands.levels import by_level, tested_steps
-from pymc_conjoint.estimands.population import generator_at
-from pymc_conjoint.estimands.validation.answers import Answers, first_picks
+from pymc_conjoint.estimands.levels import by_level
+from pymc_conjoint.estimands.population import generator_at, parts_of
+from pymc_conjoint.estimands.validation.answers import Answers
+from pymc_conjoint.estimands.validation.discrepancies import Counts, Differences
+from pymc_conjoint.estimands.validation.first_choices import FirstChoices, first_choices
+from pymc_conjoint.estimands.validation.integration import as_new_people
+from pymc_conjoint.families.choice import Choice
 from pymc_conjoint.families.parametric import ARRAYS
+from pymc_conjoint.inference.estimate import IS_ESTIMATE
 
 _DRAWS = 1000
+_STATISTICS: dict[str, Callable[[Answers], Counts | Differences]] = {
+    "all": Differences,
+    "level": Counts.of_levels,
+    "position": Counts.of_positions,
+}
 
 
 def predictive_check(
-    idata: xr.DataTree, counts: Literal["level", "position"] = "level", *, utility: Utility = None
+    idata: xr.DataTree,
+    counts: Literal["all", "level", "position"] = "all",
+    *,
+    utility: Utility = None,
 ) -> xr.DataArray:
-    """Count the first choices of each level, or position, in answers simulated from the fit.
+    """Compare the first choices with those in answers simulated from the fit.
 
     Parameters
     ----------
     idata : DataTree
-        A fit of choices, ranks, best-worst, dual response or yes/no answers.
-    counts : {"level", "position"}
-        Positions are counted from 1, in the order of ``alternative=`` or else of the rows.
+        A fit of choices, ranks, best-worst, dual response or yes/no answers. Choices count by
+        their respondent's survey weight.
+    counts : {"all", "level", "position"}
+        "level" counts each level's choices, and "position" each position's, from 1, in the order
+        of ``alternative=`` or else of the rows. Both simulate the fitted respondents. "all" has
+        the levels, and how much choices differ between respondents and between the subgroups of
+        each column that describes them. It simulates new people, and so tests the population.
     utility : callable, optional
         As in `shares`.
 
     Returns
     -------
     DataArray, (chain, draw, level)
-        For at most 1,000 draws. The coordinate ``observed`` has the real counts, and ``p_value``
-        the two-sided chance of a simulated one that is as extreme.
+        For at most 1,000 draws. The coordinate ``observed`` has the real values, and ``p_value``
+        the two-sided chance of a simulated one that is as extreme. For "all", that is the chance
+        of one in any row, so a model fails if any p-value is small.
     """
-    if counts not in ("level", "position"):
-        raise ValueError(f"counts= must be 'level' or 'position', not {counts!r}.")
+    if counts not in _STATISTICS:
+        raise ValueError(f"counts= must be one of {list(_STATISTICS)}, not {counts!r}.")
     fitted = Fitted.open(idata, utility).thinned(_DRAWS)
-    answers, study = Answers(fitted), fitted.study
-    if study.family == "allocation" or (study.per_row and counts == "position"):
-        raise ValueError(f"The family {study.family!r} has no first choices by {counts} to count.")
-    labels, cells = _cells(answers, counts)
-    observed, none = answers.observed, answers.by_cell(np.zeros(study.task_size.sum(), bool), True)
-    if observed.ndim == 1:
-        observed = observed[:, None] == (1 if study.per_row else np.arange(none.shape[1]))
-    real = cells @ first_picks(answers.family, observed, none & answers.available).ravel()
+    answers = Answers(fitted)
+    real = first_choices(answers.family, answers.observed, answers.picks, answers.available)
+    if not np.allclose(real.picked, real.picked.round()) or fitted.study.family == "allocation":
+        raise ValueError(
+            f"The family {fitted.study.family!r} has no first choices to count. Use pc.validate."
+        )
+    if fitted.study.per_row and counts == "position":
+        raise ValueError("Profiles that are each answered on their own have no position to count.")
+    statistics = _STATISTICS[counts](answers)
+    is_mixed = counts == "all" and "mean" in fitted.population
+    audience = as_new_people(fitted) if is_mixed else None
 
-    def replicate(slopes: np.ndarray, chain: int, draw: int, terms: Any) -> np.ndarray:
-        acting, rng = answers.acting(slopes, chain, draw), generator_at(chain, draw)
-        utility = np.einsum("tac,tc->ta", answers.x, acting[answers.respondent_index])
-        utility = utility if terms is None else terms[0] + terms[1] * utility
-        if study.per_row:
-            noise = (rng.normal if study.link == "probit" else rng.logistic)(size=utility.shape)
-            return cells @ (1.0 * (utility + noise > 0)).ravel()
-        if study.nests:
-            own = (answers.available, answers.nest, fitted.ancillary[chain, draw])
-            utility = answers.family.equivalent(ARRAYS, utility, *own)
-        chosen = answers.family.draw(np.where(answers.available, utility, -np.inf), rng)
-        return cells @ (1.0 * (chosen[:, None] == np.arange(utility.shape[1]))).ravel()
+    def replicate(
+        slopes: np.ndarray, chain: int, draw: int, terms: np.ndarray | None
+    ) -> np.ndarray:
+        rng = generator_at(chain, draw)
+        if audience is not None:
+            slopes = _new_slopes(fitted, audience, chain, draw, rng)
+        acting = answers.acting(slopes, chain, draw)[answers.respondent_index]
+        utility = np.einsum("tac,tc->ta", answers.x, acting)
+        if terms is not None:
+            utility = terms[0] + terms[1] * utility
+        return statistics(_choose(answers, utility, fitted.ancillary[chain, draw], real, rng))
 
-    values = answers.by_draw(replicate)
-    tails = [
-        compare(values, real).mean(axis=(0, 1)) for compare in (np.less_equal, np.greater_equal)
-    ]
-    result = by_level(fitted, "count", values, {}, labels, percent=False)
-    p_value = np.minimum(1, 2 * np.minimum(*tails))
-    return result.assign_coords(observed=("level", real), p_value=("level", p_value))
+    simulated = answers.by_draw(replicate)
+    observed = statistics(real.picked)
+    flat = simulated.reshape(-1, len(observed))
+    p_value = (_family_wise_p if counts == "all" else _two_sided_p)(flat, observed)
+    result = by_level(fitted, "count", simulated, {}, statistics.labels, percent=False)
+    # One simulated study is no estimate, even at the estimated coefficients.
+    result = result.drop_vars(IS_ESTIMATE, errors="ignore")
+    return result.assign_coords(observed=("level", observed), p_value=("level", p_value))
 
 
-def _cells(answers: Answers, counts: str) -> tuple[dict[str, list[str]], sparse.csr_array]:
-    """Return the labels of what is counted, and which cells of the tasks count for each."""
-    study, shape = answers.study, answers.option.shape
-    labels = {"position": [str(place + 1) for place in range(shape[1])]}
-    codes = {"position": np.indices(shape)[1]}
-    if counts == "level":
-        steps = tested_steps(study)
-        labels = {name: own.ranges or own.labels for name, own in steps.items()}
-        codes = {name: answers.by_cell(own.shown, -1) for name, own in steps.items()}
-        if study.has_none.any():
-            labels["none"] = ["none"]
-            codes["none"] = answers.by_cell(-np.ones(study.task_size.sum()), 0)
-    flags = [codes[name] == level for name, own in labels.items() for level in range(len(own))]
-    rows = [sparse.csr_array(1.0 * (flag & answers.available).reshape(1, -1)) for flag in flags]
-    return labels, sparse.vstack(rows, format="csr")
+def _new_slopes(
+    fitted: Fitted, audience: Audience, chain: int, draw: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Draw slopes, (person, coef), for new people with the respondents' covariates."""
+    segments = list(parts_of(fitted, audience, chain, np.array([draw]), rng))
+    chances = np.array([part.weight[0] for part in segments])
+    people = chances.shape[1]
+    member = (rng.random(people) > chances.cumsum(axis=0)[:-1]).sum(axis=0)
+    slopes = np.empty((people, len(fitted.coefs)))
+    for segment, part in enumerate(segments):
+        latent = part.centres[0, member == segment]
+        offsets = rng.standard_normal((len(latent), len(fitted.normal)))
+        latent[:, fitted.normal] += offsets @ part.factor[0].T
+        slopes[member == segment] = latent
+    if fitted.slope_map:
+        slopes = fitted.slope_map.slopes(np, slopes)
+    if "random_share" in fitted.population:
+        slopes[rng.random(people) < fitted.population["random_share"][chain, draw]] = 0
+    return slopes
+
+
+def _choose(
+    answers: Answers,
+    utility: np.ndarray,
+    ancillary: np.ndarray,
+    real: FirstChoices,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Simulate as many first choices as were made, and return them as (task, option)."""
+    study = answers.study
+    if study.per_row:
+        noise = rng.normal if study.link == "probit" else rng.logistic
+        return 1.0 * (utility + noise(size=utility.shape) > 0)
+    if study.nests:
+        nests = (answers.available, answers.nest, ancillary)
+        utility = answers.family.equivalent(ARRAYS, utility, *nests)
+    utility = np.where(answers.available, real.sign * utility, -np.inf)
+    picks = real.picked.sum(axis=1).round()
+    picked = np.zeros(utility.shape)
+    for turn in range(int(picks.max())):
+        picked[np.arange(len(picks)), Choice().draw(utility, rng)] += picks > turn
+    return picked
+
+
+def _two_sided_p(simulated: np.ndarray, observed: np.ndarray) -> np.ndarray:
+    below = (simulated <= observed + 1e-9).mean(axis=0)
+    above = (simulated >= observed - 1e-9).mean(axis=0)
+    return np.minimum(1, 2 * np.minimum(below, above))
+
+
+def _family_wise_p(simulated: np.ndarray, observed: np.ndarray) -> np.ndarray:
+    """Compare each statistic with the most extreme of each replicate (Westfall and Young)."""
+    centre = simulated.mean(axis=0)
+    spread = np.maximum(simulated.std(axis=0), 1e-6)
+    most_extreme = (np.abs(simulated - centre) / spread).max(axis=1, keepdims=True)
+    return (most_extreme >= np.abs(observed - centre) / spread).mean(axis=0)

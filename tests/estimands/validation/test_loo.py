@@ -34,7 +34,8 @@ def test_it_agrees_with_real_refits(options):
         "covariates": "commuter",
     }
     settings = QUIET | options | {"draws": 1000, "tune": 300, "compute_convergence_checks": False}
-    result = pc.loo(pc.fit(**study, **settings), draws=600, particles=8)
+    particles = None if "classes" in options else 8
+    result = pc.loo(pc.fit(**study, **settings), draws=600, particles=particles)
     reliable = result.elpd_i[result.pareto_k < 0.7]
     assert len(reliable) >= 55
     for person in reliable.respondent.values[[0, reliable.argmin()]]:
