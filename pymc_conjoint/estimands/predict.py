@@ -12,11 +12,12 @@ from pymc_conjoint.design.arrange import arrange_tasks
 from pymc_conjoint.design.people import constant_columns
 from pymc_conjoint.design.study import Study
 from pymc_conjoint.design.tasks import Tasks
-from pymc_conjoint.estimands.audience import Audience, code_people
+from pymc_conjoint.estimands.audience import Audience
 from pymc_conjoint.estimands.custom import Utility
 from pymc_conjoint.estimands.fitted import Fitted
 from pymc_conjoint.estimands.menu import Questions
 from pymc_conjoint.estimands.prediction import predict_totals
+from pymc_conjoint.estimands.traits import code_people
 from pymc_conjoint.families import get_family
 from pymc_conjoint.io.frames import checked_table
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pymc_conjoint.design.counts import check_count
 from pymc_conjoint.families.choice import Choice
 
 _ATTRIBUTES = {
@@ -48,8 +49,9 @@ def simulate_study(
         ``battery``, ``folding``, ``price`` and ``choice``. ``attrs["truth"]`` has each
         coefficient's ``mean`` among non-commuters, ``commuter`` effect and ``sd``.
     """
-    if min(respondents, tasks, options - 1) < 1:
-        raise ValueError("A study needs at least one respondent, one task and two options.")
+    check_count("respondents", respondents)
+    check_count("tasks", tasks)
+    check_count("options", options, least=2)
     rng = np.random.default_rng(random_seed)
     shape = (respondents, tasks, options)
     person, task, option = np.indices(shape).reshape(3, -1)

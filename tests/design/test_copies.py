@@ -10,8 +10,9 @@ import pymc_conjoint as pc
 from pymc_conjoint.design.recognition import read_sources
 from pymc_conjoint.inference.gibbs.eligibility import read_targets
 from pymc_conjoint.inference.gibbs.priors import NotApplicable
+from pymc_conjoint.inference.trees import data_groups
 from pymc_conjoint.model.record import hierarchies
-from tests.samples import BRIEF, POOLED, PRODUCTS, RANDOM
+from tests.samples import BRIEF, POOLED, PRODUCTS, RANDOM, probabilities
 
 COPIES = {
     "copy": lambda model: model.copy(),
@@ -107,7 +108,25 @@ def test_a_part_replaced_by_an_expression_is_named(table):
     assert "beta_mean" in read_sources(changed, design).unknown
 
 
+@pytest.mark.parametrize("change", [pm.observe, set_data])
+def test_validation_scores_the_answers_that_were_fitted(table, change):
+    design, model = build(table, "covariates")
+    idata = pc.sample(model=model, **BRIEF)
+    answers = (design.observed + 1) % 3
+    changed = change(model, {"choice" if change is pm.observe else "observed": answers})
+    with pytest.raises(NotApplicable):
+        read_targets(changed)
+    # Any draws will do, beside the data that a sampler would store for the changed model.
+    idata["observed_data"] = data_groups(changed)["observed_data"]
+    design.attach(idata, changed)
+    slopes = idata.posterior["beta"].values[:, :, design.respondent_index]
+    logp = np.log(probabilities(design.X, slopes)[..., range(80), answers])
+    expected = np.exp(logp.reshape(2, 20, 20, 4).mean(axis=-1))
+    np.testing.assert_allclose(pc.rlh(idata, individual=True), expected, 1e-4)
+
+
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:Using NUTS")
 @pytest.mark.parametrize("name", ["X", "beta_mean"])
 def test_nuts_samples_the_changed_model_and_estimands_refuse(table, name):
     design, model = build(table, "covariates")

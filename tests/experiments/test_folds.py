@@ -5,6 +5,7 @@ import pytest
 
 import pymc_conjoint as pc
 from pymc_conjoint.experiments import folds
+from pymc_conjoint.inference.gibbs import driver
 
 FORMULA = "choice ~ (brand + price | id)"
 DATA = pc.simulate_study(30, 6, random_seed=0)
@@ -111,3 +112,18 @@ def test_bad_requests_are_refused_before_any_fit(fitted, change, message):
     with pytest.raises(ValueError, match=message):
         pc.cross_validate(FORMULA, DATA, **BRIEF | change)
     assert not fitted
+
+
+def test_ctrl_c_stops_all_the_fits(monkeypatch):
+    extend = driver._Run.extend
+    calls = []
+
+    def interrupted(run, count):
+        calls.append(count)
+        extend(run, 5)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(driver._Run, "extend", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        pc.cross_validate(FORMULA, DATA, **BRIEF)
+    assert len(calls) == 1

@@ -1,3 +1,5 @@
+import warnings
+
 import arviz as az
 import numpy as np
 import pymc as pm
@@ -95,8 +97,12 @@ def test_auto_falls_back_to_nuts_when_the_slopes_are_used_elsewhere(design):
         pm.Normal("spend", model["taste"][:, 0], observed=np.ones(20))
     with pytest.raises(ValueError, match=r"structured sampler cannot.*spend"):
         pc.sample(model=model, sampler="gibbs")
-    with pytest.warns(pc.ConvergenceWarning, match="ESS"):
+    with (
+        pytest.warns(pc.ConvergenceWarning, match="ESS"),
+        pytest.warns(UserWarning, match="Using NUTS.*spend"),
+    ):
         idata = pc.sample(30, tune=60, model=model, **QUIET)
+    assert "spend" in idata.posterior.attrs["sampler_reason"]
     assert idata.posterior.attrs["sampler"] == "nutpie"
     assert set(idata.observed_data) == {"y", "spend"}
     assert pc.shares(idata, PRODUCTS).sizes["draw"] == 30
@@ -110,6 +116,42 @@ def test_a_design_does_not_vouch_for_other_data(design):
     assert idata.posterior.attrs["sampler"] == "gibbs"
     with pytest.raises(ValueError, match="other data"):
         pc.amce(idata)
+
+
+def test_data_that_were_changed_back_after_sampling_are_noticed(design):
+    with compose(design):
+        idata = pc.sample(**BRIEF)
+        idata["constant_data/X"] = 2 * idata["constant_data/X"]
+        design.attach(idata)
+    with pytest.raises(ValueError, match="other data"):
+        pc.amce(idata)
+
+
+def test_a_seed_gives_the_same_draws_on_any_number_of_cores(model):
+    options = {name: value for name, value in BRIEF.items() if name != "chains"}
+    one, two, four = (pc.sample(model=model, cores=cores, **options) for cores in (1, 2, 4))
+    for other in (two, four):
+        xr.testing.assert_equal(one.posterior, other.posterior)
+
+
+def test_pymcs_own_defaults_leave_the_structured_sampler_in_place(model):
+    defaults = {"n_init": int("200000"), "init": "auto", "jitter_max_retries": 10, "nuts": {}}
+    attrs = pc.sample(model=model, **BRIEF, **defaults).posterior.attrs
+    assert attrs["sampler"] == "gibbs"
+    assert "sampler_reason" not in attrs
+
+
+def test_a_fall_back_to_nuts_is_announced_before_sampling(model):
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        with pytest.raises(UserWarning, match=r"Using NUTS.*n_init"):
+            pc.sample(model=model, n_init=10)
+
+
+@pytest.mark.parametrize("estimator", [pc.fit, pc.mle])
+def test_too_many_draws_of_a_pooled_model_are_refused(table, estimator):
+    with pytest.raises(ValueError, match="fewer draws="):
+        estimator("choice ~ brand", table, task="task", respondent="id", draws=10**10)
 
 
 def test_attach_after_pm_sample(table):
@@ -131,6 +173,13 @@ def test_attach_after_pm_sample(table):
         ({"sampler": "stan"}, "sampler= must be"),
         ({"draws": 0}, "draws= must be"),
         ({"target_accept": 2}, "target_accept"),
+        ({"return_inferencedata": False}, "return_inferencedata=False"),
+        ({"draws": 10, "max_draws": 100}, "max_draws= cannot act"),
+        ({"sampler": "nutpie", "max_draws": 100}, "Only the structured sampler"),
+        ({"sampler": "gibbs", "nuts_sampler": "pymc"}, "differ"),
+        ({"mp_ctx": "spawn"}, "mp_ctx"),
+        ({"var_names": ["beta_mean"]}, "your own deterministics"),
+        ({"idata_kwargs": {"log_prior": ["sigma"]}}, "log_prior"),
         ({"sampler": "gibbs", "backend": "jax"}, "backend.*options of NUTS"),
     ],
 )

@@ -71,3 +71,31 @@ def test_estimates_get_display_labels_and_constraint_marks(bikes, bikes_fit):
         pc.export_table(table, "table.docx")
     with pytest.raises(ValueError, match="round_to="):
         pc.export_table(table, format="latex", round_to=-1)
+
+
+def test_small_numbers_keep_two_significant_digits():
+    numbers = {
+        "estimate": [0.51234, -0.0012345],
+        "std_error": [0.0821, 0.0000678],
+        "z": [6.2, -18.2],
+    }
+    rows = pc.export_table(pd.DataFrame(numbers), format="markdown").splitlines()
+    assert rows[2] == "| 0 | 0.512 | 0.082 | 6.200 |"
+    assert rows[3] == "| 1 | -0.001234 | 0.000068 | -18.200 |"
+    slopes = pd.DataFrame({"price": [-0.00123, -0.0005], "brand": [0.0001, 1.0]})
+    assert "| 0 | -0.0012 | 0.000 |" in pc.export_table(slopes, format="markdown")
+
+
+def test_round_to_and_labels_act_or_are_refused():
+    assert ",-0.12," in pc.export_table(TABLE, format="csv", round_to=2)
+    with pytest.raises(ValueError, match="none of those is shown"):
+        pc.export_table(TABLE, format="csv", labels={"brnad": "Make"})
+
+
+def test_a_failed_write_leaves_the_old_file_whole(tmp_path):
+    path = tmp_path / "table.md"
+    text = pc.export_table(TABLE, path)
+    with pytest.raises(UnicodeEncodeError):
+        pc.export_table(TABLE, path, labels={"note": "\ud800"})
+    assert path.read_text(encoding="utf-8") == text
+    assert list(tmp_path.iterdir()) == [path]

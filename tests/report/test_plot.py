@@ -140,3 +140,21 @@ def test_the_simulators_results_have_a_plot_and_a_table(shop, tmp_path, estimand
     assert label in figure.axes[0].get_xlabel()
     lines = pc.export_table(result, format="csv").splitlines()
     assert len(lines) == 1 + result[0, 0].size
+
+
+@pytest.mark.parametrize(
+    ("result", "options"),
+    [
+        (lambda fit: pc.shares(fit, TESTED), {"panels": True}),
+        (lambda fit: pc.shares(fit, TESTED), {"labels": {"brnad": "Make"}}),
+        (lambda fit: pc.shares(fit, TESTED), {"threshold": (0.1, 0.2, 0.3)}),
+        (lambda fit: pc.demand_curve(fit, TESTED, "city"), {"threshold": 0.5}),
+        (pc.summary, {"ci_kind": "hdi"}),
+        (pc.summary, {"point_estimate": "median"}),
+        (pc.summary, {"var_names": "beta_mean"}),
+        (pc.loo, {"kind": "bar"}),
+    ],
+)
+def test_arguments_that_cannot_act_are_refused(pooled, result, options):
+    with pytest.raises(ValueError, match=f"{next(iter(options))}="):
+        pc.plot(result(pooled), **options)

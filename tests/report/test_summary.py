@@ -5,6 +5,7 @@ import xarray as xr
 from scipy import stats
 
 import pymc_conjoint as pc
+from tests.samples import brief_fit
 
 GRID = stats.expon.ppf((np.arange(20_000) + 0.5) / 20_000).reshape(2, -1)
 DRAWS = xr.DataArray(GRID - 1, dims=("chain", "draw"), name="gap")
@@ -48,3 +49,42 @@ def test_bad_input():
         pc.summary(DRAWS.mean("draw"))
     with pytest.raises(ValueError, match="ci_prob"):
         pc.summary(DRAWS, ci_prob=95)
+
+
+def test_constrained_slopes_are_shown_as_utilities_and_steps_as_steps(shop):
+    table = pc.summary(shop)
+    prices = [1600, 2000, 2400]
+    utilities = table["mean"][[f"utility_mean[price[{price}]]" for price in prices]]
+    own = shop.posterior["beta"].sel(coef=[f"price[{price}]" for price in prices])
+    np.testing.assert_allclose(utilities, own.mean(("chain", "draw", "respondent")), rtol=0.15)
+    assert (np.diff([0, *utilities]) < 0).all()
+    step = shop.posterior["beta_mean"].sel(coef="price[2000]").mean()
+    assert table["mean"]["beta_mean[log step to price[2000]]"] == pytest.approx(step)
+    latent = table.index[table.index.str.startswith("beta_") & table.index.str.contains("price")]
+    assert latent.str.contains("log step to").all()
+    ticks = [tick.get_text() for tick in pc.plot(shop).axes[0].get_yticklabels()]
+    assert {"utility_mean", "log step to price[2400]"} <= set(ticks)
+
+
+def test_money_values_are_labelled(table):
+    fit = brief_fit("choice ~ folding + price", table, respondent="id", wtp="price")
+    means = pc.summary(fit)["mean"]
+    assert list(means.index[2:]) == [
+        "beta_mean[money value of folding[yes]]",
+        "beta_mean[log size of price]",
+    ]
+    np.testing.assert_allclose(means[:2], fit.posterior["beta"].mean(("chain", "draw")))
+
+
+def test_rounding_never_hides_a_small_slope(pooled):
+    exact = pc.summary(pooled)
+    table = pc.summary(pooled, round_to=2)
+    assert table.estimate["folding[yes]"] == round(exact.estimate["folding[yes]"], 2)
+    np.testing.assert_allclose(table.loc["price"][:4], exact.loc["price"][:4], rtol=0.05)
+
+
+def test_arguments_that_cannot_act_are_refused(pooled):
+    with pytest.raises(ValueError, match="ci_kind= does not apply"):
+        pc.summary(pooled, ci_kind="hdi")
+    with pytest.raises(ValueError, match="ci_prob= does not apply"):
+        pc.summary(pc.loo(pooled), ci_prob=0.5)

@@ -137,25 +137,26 @@ def _survey_weights(fitted: Fitted, table: pd.DataFrame, tasks: Tasks) -> np.nda
     study = fitted.study
     if np.ptp(study.weights) == 0:
         return np.ones(len(tasks.respondents))
-    names = [name for name, column in study.people.items() if _are_weights(column, study.weights)]
-    if given := [name for name in names if name in table]:
+    name = study.weights_column or _find_weights(study)
+    if name in table:
         first_task = np.unique(tasks.respondent_index, return_index=True)[1]
-        column = table[given[0]].iloc[tasks.row[first_task].max(axis=1)]
+        column = table[name].iloc[tasks.row[first_task].max(axis=1)]
         return read_weights(column, tasks.respondents, "respondent")
     member = fitted.positions_of(tasks.respondents)
     if (member < 0).any():
         raise ValueError(
             "The fit has survey weights, so the holdout's new respondents need theirs. Add the "
-            f"column {next(iter(names), 'of weights')!r}."
+            f"column {name!r}."
         )
     return study.weights[member]
 
 
-def _are_weights(column: pd.Series, weights: np.ndarray) -> bool:
-    if not is_number(column):
-        return False
-    values = column.to_numpy(float)
-    return bool(values.mean() > 0 and np.allclose(values / values.mean(), weights))
+def _find_weights(study: Study) -> str | None:
+    """Find the weights' column in a fit of format 1 or 2, which does not name it."""
+    for name, column in study.people.items():
+        if is_number(column) and np.allclose(column, column.mean() * study.weights):
+            return str(name)
+    return None
 
 
 def _chances(fitted: Fitted, tasks: Tasks, draws: xr.DataArray, known: np.ndarray) -> np.ndarray:

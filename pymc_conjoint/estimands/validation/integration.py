@@ -7,7 +7,7 @@ import numpy as np
 from scipy import stats
 from scipy.special import logsumexp
 
-from pymc_conjoint.estimands.audience import Audience, choose_audience
+from pymc_conjoint.estimands.audience import Audience, each_respondent
 from pymc_conjoint.estimands.fitted import Fitted
 from pymc_conjoint.estimands.population import Part, generator_at, parts_of
 from pymc_conjoint.estimands.validation.answers import Answers
@@ -20,8 +20,7 @@ _APPROXIMATION_DRAWS = 400
 def as_new_people(fitted: Fitted) -> Audience:
     """Return, for each respondent, someone new from the population with the same covariates."""
     equal = np.ones(len(fitted.study.weights))
-    unweighted = replace(fitted, study=replace(fitted.study, weights=equal))
-    return replace(choose_audience(unweighted, "sample", None), slopes="new")
+    return replace(each_respondent(fitted), slopes="new", weight=equal)
 
 
 class Integrator:

@@ -60,7 +60,7 @@ def test_a_saved_fits_answers_have_the_models_likelihood(table, formula, options
 
 
 def test_predictive_checks_find_a_position_effect_and_nothing_else(bikes, bikes_fit):
-    levels = pc.predictive_check(bikes_fit)
+    levels = pc.predictive_check(bikes_fit, "level")
     assert levels.observed.sel(level="brand[Birch]") == bikes.choice[bikes.brand == "Birch"].sum()
     np.testing.assert_array_equal(levels[..., :3].sum("level"), 2000)
     assert levels.p_value.min() > 0.01
@@ -78,3 +78,35 @@ def test_predictive_checks_find_a_position_effect_and_nothing_else(bikes, bikes_
 
     assert pc.predictive_check(idata, "position", utility=hook).p_value[0] > 0.02
     assert pc.rlh(idata, utility=hook).mean() > 0.02 + pc.rlh(idata, utility=lambda u, *_: u).mean()
+
+
+def test_survey_weights_count_in_the_overall_fit(table):
+    data = table.assign(w=1 + 4 * (table.id <= 5))
+    fit = pc.mle("choice ~ brand + price", data, task="task", respondent="id", weights="w", draws=9)
+    weights = data.groupby("id").w.first().to_numpy()
+    for measure in (pc.rlh, pc.percent_certainty):
+        expected = np.average(measure(fit, individual=True), axis=-1, weights=weights)
+        np.testing.assert_allclose(measure(fit), expected)
+
+
+def test_a_hook_with_a_scale_and_a_shift_is_scored(table):
+    idata = brief_fit(RANDOM, table)
+    design = pc.Design(RANDOM, table, task="task")
+
+    def hook(utility, options, posterior):
+        return 0.7 * utility + 0.0003 * options["price"]
+
+    slopes = 0.7 * idata.posterior["beta"].values[:, :, design.respondent_index]
+    slopes[..., design.coefs.index("price")] += 0.0003
+    logp = np.log(probabilities(design.X, slopes)[..., range(80), design.observed])
+    expected = 1 + logp.mean(axis=-1) / np.log(3)
+    np.testing.assert_allclose(pc.percent_certainty(idata, utility=hook), expected, atol=1e-4)
+    assert np.isfinite(pc.random_answerers(idata, utility=hook)).all()
+
+
+def test_arguments_that_cannot_act_are_refused(table, pooled):
+    with pytest.raises(ValueError, match="particles="):
+        pc.loo(pooled, particles=64)
+    guessing = brief_fit(RANDOM, table, random_answers=True)
+    with pytest.raises(ValueError, match="utility="):
+        pc.random_answerers(guessing, utility=lambda utility, *_: 2 * utility)

@@ -2,7 +2,10 @@ import numpy as np
 import pytest
 
 import pymc_conjoint as pc
-from tests.samples import RANDOM, brief_fit, with_none
+from pymc_conjoint.families import FAMILIES
+from tests.samples import POOLED, RANDOM, brief_fit, probabilities, with_none
+
+FOLDS = {"folds": 2, "draws": 40, "tune": 60, "compute_convergence_checks": False}
 
 
 @pytest.mark.parametrize("options", [{}, {"none": "implied"}])
@@ -41,3 +44,58 @@ def test_a_task_that_many_saw_has_shares(bikes, bikes_fit):
     assert pc.validate(bikes_fit, fixed).estimate["known", "share_error"] == pytest.approx(
         expected, abs=0.003
     )
+
+
+@pytest.mark.parametrize("shift", [0, 100], ids=["same ids", "renumbered"])
+def test_fitted_tasks_are_scored_apart(bikes, shift):
+    fit = pc.mle(POOLED, bikes[bikes.task <= 8], task="task", respondent="id", draws=9)
+    overlapping = bikes[bikes.task >= 8].sample(frac=1, random_state=0)
+    table = pc.validate(fit, overlapping.assign(task=overlapping.task + shift))
+    assert table.tasks["in-sample", "hit_rate"] == 200
+    expected = pc.validate(fit, bikes[bikes.task > 8])
+    np.testing.assert_allclose(table.estimate["new"], expected.estimate["new"])
+    assert list(pc.validate(fit, bikes[:3]).index.unique("respondents")) == ["in-sample"]
+
+
+def test_a_task_that_is_asked_again_or_recurs_by_chance_is_held_out(bikes, pooled):
+    again = bikes.assign(choice=np.where(bikes.id % 4 > 0, bikes.choice, bikes.option == 1))
+    assert "in-sample" not in pc.validate(pooled, again).index
+    for family in ("choice", "binary"):
+        options = {"task": "task", "respondent": "id", "family": family, "draws": 9}
+        small = pc.mle("choice ~ folding", bikes[bikes.task <= 8], **options)
+        assert "in-sample" not in pc.validate(small, bikes[bikes.task > 8]).index
+        assert "new" not in pc.validate(small, bikes[bikes.task == 8]).index
+
+
+def test_scores_are_weighted_and_use_the_plug_in_estimate(bikes):
+    data = bikes.assign(w=np.where(bikes.commuter == "yes", 5.0, 1.0))
+    holdout = data[data.id > 150]
+    fit = pc.mle(POOLED, data[data.id <= 150], task="task", respondent="id", weights="w", draws=9)
+    design = pc.Design(POOLED, holdout, task="task", respondent="id")
+    logp = np.log(probabilities(design.X, fit["mle/estimate"].values)[range(500), design.observed])
+    found = pc.validate(fit, holdout).estimate["new", "log_score"]
+    assert found == pytest.approx(np.average(logp, weights=holdout.w[::3]))
+    with pytest.raises(ValueError, match="Add the column 'w'"):
+        pc.validate(fit, holdout.drop(columns="w"))
+
+
+class Worst(pc.StagedFamily):
+    name = "worst"
+
+    def stages(self, xp, answer, available, picks):
+        return pc.Stages(np.array([-1]), available[..., None, :], answer[..., None, :])
+
+
+def test_a_registered_family_of_worst_choices_mirrors_the_best(bikes, monkeypatch):
+    monkeypatch.setattr("pymc_conjoint.families.FAMILIES", FAMILIES.copy())
+    pc.register_family(Worst())
+    fitted = bikes[bikes.task <= 8]
+    fits = [
+        pc.mle(POOLED, fitted, task="task", respondent="id", family=family, draws=200)
+        for family in ("choice", "worst")
+    ]
+    best, worst = (pc.validate(fit, bikes[bikes.task > 8]) for fit in fits)
+    np.testing.assert_allclose(worst, best, atol=1e-6)
+    assert pc.predictive_check(fits[1], "level").p_value.min() > 0.3
+    folds = pc.cross_validate(POOLED, bikes, task="task", respondent="id", family="worst", **FOLDS)
+    assert folds.estimate["new", "hit_rate"] == pytest.approx(best.estimate.iloc[0], abs=0.06)
