@@ -28,6 +28,9 @@ _CHUNK = 2**19
 _LEVEL = 0.01
 #: The new covariates leave at least this share of the variance in any direction.
 _LEAST_LEFT = 0.05
+#: One step only approximates a new fit. For groups several standard deviations apart it was off by
+#: about this share of its length, so the draws carry that error too.
+_STEP_ERROR = 0.25
 
 
 @dataclass(frozen=True)
@@ -89,8 +92,10 @@ class Correction:
         # The covariates can explain no more than all the variance: a prior variance of 1 / count.
         precision = people * reliability + count
         effects = people * shrunk / precision
-        noise = np.random.default_rng(0).normal(size=(*fitted.slopes.shape[:2], *effects.shape))
-        draws = effects + noise / np.sqrt(precision)
+        rng = np.random.default_rng(0)
+        samples = fitted.slopes.shape[:2]
+        noise = rng.normal(size=(*samples, *effects.shape)) / np.sqrt(precision)
+        draws = effects * rng.normal(1, _STEP_ERROR, (*samples, 1, 1)) + noise
 
         by_chance = count * people * reliability / precision**2
         explained = effects.T @ effects - np.diag(by_chance)

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import pymc_conjoint as pc
+from pymc_conjoint.design.graph import IN_NUMPY
 from tests.samples import POOLED, RANDOM, with_none
 
 
@@ -281,3 +282,10 @@ WHERE = "task 2 of respondent 7"
 def test_bad_input_is_named(table, change, kwargs, message):
     with pytest.raises(ValueError, match=message):
         design(change(table), **kwargs)
+
+
+def test_an_array_of_ratings_has_the_shape_of_their_utility(table):
+    data = table.assign(rating=1 + table.index % 5)
+    design = pc.Design("rating ~ price", data, respondent="id", family="ordinal")
+    utility = design.utility(np.array([2.0]))
+    np.testing.assert_array_equal(utility.eval(mode=IN_NUMPY), 2 * design.array("price"))

@@ -9,9 +9,12 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
+from scipy import linalg
 
 from pymc_conjoint.design.groups import By, bins_by_column
 from pymc_conjoint.design.steps import MAX_TESTED_VALUES, combination_codes
+from pymc_conjoint.design.study import Study
 from pymc_conjoint.design.weights import orthonormal_basis
 from pymc_conjoint.estimands.audience import Audience, choose_audience
 from pymc_conjoint.estimands.fitted import Fitted
@@ -41,7 +44,7 @@ def safe_filters(fitted: Fitted, by: By) -> list[Filter]:
             f"A page needs at least {MIN_BASE} respondents, or it would single them out."
         )
     filters = [Filter("Everyone", counted)]
-    for candidate in _default_filters(fitted) if by is None else _given_filters(fitted, by):
+    for candidate in _default_filters(fitted.study) if by is None else _given_filters(fitted, by):
         candidate = replace(candidate, members=candidate.members & counted)
         fault = _fault(candidate, filters, counted)
         if fault is None:
@@ -54,15 +57,41 @@ def safe_filters(fitted: Fitted, by: By) -> list[Filter]:
     return filters
 
 
-def _default_filters(fitted: Fitted) -> list[Filter]:
+def _few_valued(study: Study) -> dict[str, pd.Series]:
+    """Return the model's traits that are levels, or numbers with a few values."""
+    columns = {name: study.people[name] for name in study.coding.names(personal=True)}
+    return {
+        name: column
+        for name, column in columns.items()
+        if not is_number(column) or column.nunique() <= MAX_TESTED_VALUES
+    }
+
+
+def _rare_and_hosts(column: pd.Series, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Flag the people with a rare value, and those among whom they are hidden.
+
+    If they are many in all, they hide among each other. Otherwise they join the largest group.
+    """
+    level = pd.factorize(column)[0]
+    counts = np.bincount(level, weights > 0)
+    is_rare = counts[level] < MIN_BASE
+    if np.count_nonzero(weights[is_rare]) >= MIN_BASE:
+        return is_rare, is_rare
+    return is_rare, level == counts.argmax()
+
+
+def _default_filters(study: Study) -> list[Filter]:
     """List the groups of the model's traits that have a few values."""
-    study = fitted.study
     filters = []
-    for name in study.coding.names(personal=True):
-        column = study.people[name]
-        if column.nunique() <= MAX_TESTED_VALUES:
-            values = column.drop_duplicates().sort_values()
-            filters += [Filter(f"{name}: {label_of(v)}", (column == v).to_numpy()) for v in values]
+    for name, column in _few_valued(study).items():
+        if column.nunique() > MAX_TESTED_VALUES:
+            continue
+        is_rare, is_host = _rare_and_hosts(column, study.weights)
+        for value in column[~is_rare].drop_duplicates().sort_values():
+            members = (column == value).to_numpy()
+            if is_host[members].any():
+                members = members | is_rare
+            filters.append(Filter(f"{name}: {label_of(value)}", members))
     return filters
 
 
@@ -145,28 +174,17 @@ def _without_rare(fitted: Fitted, traits: np.ndarray) -> np.ndarray:
     study = fitted.study
     coding = study.coding
     traits = traits.copy()
-    for name in coding.names(personal=True):
-        column = study.people[name]
-        if is_number(column) and column.nunique() > MAX_TESTED_VALUES:
-            continue
-        level = combination_codes([column])[0]
-        is_rare = np.bincount(level, study.weights > 0)[level] < MIN_BASE
+    for name, column in _few_valued(study).items():
+        is_rare, is_host = _rare_and_hosts(column, study.weights)
         reading = [
             name in coding.names(personal=True, columns=[each])
             for each in (*coding.covariates, *coding.columns)
         ]
-        _blur(traits, is_rare, np.array(reading), study.weights)
+        hosts = np.average(traits[is_host], axis=0, weights=study.weights[is_host])
+        traits[np.ix_(is_rare, reading)] = hosts[reading]
     is_outlier = (orthonormal_basis(traits) ** 2).sum(axis=1) > _MOST_LEVERAGE
-    _blur(traits, is_outlier, np.ones(traits.shape[1], dtype=bool), study.weights)
+    traits[is_outlier] = np.median(traits, axis=0)
     return traits
-
-
-def _blur(traits: np.ndarray, people: np.ndarray, columns: np.ndarray, weights: np.ndarray) -> None:
-    """Give some people their joint mean in some columns or, if they are few, the others' mean."""
-    is_many = np.count_nonzero(weights[people]) >= MIN_BASE
-    donors = people if is_many else ~people
-    mean = np.average(traits[np.ix_(donors, columns)], axis=0, weights=weights[donors])
-    traits[np.ix_(people, columns)] = mean
 
 
 def _kinds(traits: np.ndarray, weights: np.ndarray) -> list[_Kind]:
@@ -194,12 +212,11 @@ def _kinds(traits: np.ndarray, weights: np.ndarray) -> list[_Kind]:
         np.sqrt(weights[rows, None]) * (traits[rows] - mean.traits)
         for rows, mean in zip(clusters, means, strict=True)
     ]
-    # Means alone would lose the variance within clusters. So each becomes a mirrored pair, and
-    # the pairs' offsets together have the scatter of all the clusters, along its main axes.
-    _, lengths, axes = np.linalg.svd(np.vstack(deviations), full_matrices=False)
-    scatter = (lengths[:, None] * axes)[: len(clusters)]
-    spreading = np.random.default_rng(0).normal(size=(len(clusters), len(scatter)))
-    offsets = np.linalg.qr(spreading)[0] @ scatter
+    # Means alone would lose the variance within clusters, so each becomes a mirrored pair. Offsets
+    # are as near each cluster's main axis as they can be while they have the scatter of them all.
+    scatter = _main_axes(np.vstack(deviations))[: len(clusters)]
+    own_axes = np.array([_main_axes(rows)[0] for rows in deviations])
+    offsets = linalg.polar(own_axes @ scatter.T)[0] @ scatter
     for mean, offset in zip(means, offsets, strict=True):
         step = offset / np.sqrt(mean.weight)
         pair = (mean.traits + step, mean.traits - step)
@@ -207,13 +224,18 @@ def _kinds(traits: np.ndarray, weights: np.ndarray) -> list[_Kind]:
     return found
 
 
+def _main_axes(deviations: np.ndarray) -> np.ndarray:
+    """Return the principal axes as rows, each as long as the scatter along it."""
+    _, lengths, axes = np.linalg.svd(deviations, full_matrices=False)
+    return lengths[:, None] * axes
+
+
 def _clusters(traits: np.ndarray, rows: np.ndarray, count: int) -> list[np.ndarray]:
     """Split rows into clusters of equal size, by cutting across their main axis again and again."""
     if count == 1:
         return [rows]
     centred = traits[rows] - traits[rows].mean(axis=0)
-    axis = np.linalg.svd(centred, full_matrices=False)[2][0]
-    ordered = rows[np.argsort(centred @ axis, kind="stable")]
+    ordered = rows[np.argsort(centred @ _main_axes(centred)[0], kind="stable")]
     first = count // 2
     cut = len(rows) * first // count
     return _clusters(traits, ordered[:cut], first) + _clusters(traits, ordered[cut:], count - first)
