@@ -3,23 +3,22 @@
 import itertools
 import math
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
 from pymc_conjoint.design.coding import Coded
-from pymc_conjoint.design.steps import Steps, combination_codes, read_values, steps_of
+from pymc_conjoint.design.showings import FALSE_ALARM, first_questionnaires
+from pymc_conjoint.design.steps import Steps, read_values, steps_of
 from pymc_conjoint.design.variables import Variable
 
 type Prohibited = Mapping[str, Any] | Sequence[Mapping[str, Any]]
 #: For some attributes, a flag for each level. A profile that matches on all of them is ruled out.
 type Rule = dict[str, np.ndarray]
 
-#: The chance, over all attributes together, of taking accidentally empty cells for prohibited.
-_FALSE_ALARM = 1e-3
 #: Each row and column of a prohibited block must be missing at least this many expected profiles.
 _EVIDENCE = 7
 
@@ -62,7 +61,7 @@ def empty_blocks(first: np.ndarray, second: np.ndarray, pairs: int) -> Iterator[
     counts = np.bincount(first * shape[1] + second, minlength=math.prod(shape)).reshape(shape)
     empty = counts == 0
     expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / len(first)
-    bar = math.log(pairs * counts.size / _FALSE_ALARM)
+    bar = math.log(pairs * counts.size / FALSE_ALARM)
     for columns in (*np.unique(empty, axis=0), *np.eye(shape[1], dtype=bool)):
         rows = empty[:, columns].all(axis=1) & (expected[:, columns].sum(axis=1) > _EVIDENCE)
         columns = columns & (expected[rows].sum(axis=0) > _EVIDENCE)
@@ -87,20 +86,27 @@ class Constraints:
         task: np.ndarray,
         person: np.ndarray,
         declared: list[dict[str, list[str]]],
+        counted: Callable[
+            [list[np.ndarray], np.ndarray, np.ndarray], np.ndarray
+        ] = first_questionnaires,
     ) -> Self:
         """Add to the declared rules those that the profiles reveal.
 
         ``task`` is each profile's task, and ``person`` each task's respondent; both are sorted.
+        ``counted`` flags the profiles that are evidence of a gap.
         """
         rules = [{n: np.isin(steps[n].labels, v) for n, v in rule.items()} for rule in declared]
         names = [name for name in steps if steps[name].ranges is None]
-        pairs, found = list(itertools.combinations(names, 2)), []
-        fresh = _first_showings([steps[name].shown for name in names], task, person) if pairs else 0
+        pairs = list(itertools.combinations(names, 2))
+        found = []
+        fresh = cache(lambda: counted([steps[name].shown for name in names], task, person))
         for pair in pairs:
+            if _shows_every_cell(steps[pair[0]], steps[pair[1]]):
+                continue
             covered = np.zeros([len(steps[name].labels) for name in pair], dtype=bool)
             for rule in (rule for rule in rules if rule.keys() == set(pair)):
                 covered |= np.outer(*(rule[name] for name in pair))
-            shown = [steps[name].shown[fresh] for name in pair]
+            shown = [steps[name].shown[fresh()] for name in pair]
             for block in empty_blocks(shown[0], shown[1], len(pairs)):
                 flags = [
                     np.pad(f, (0, n - len(f))) for f, n in zip(block, covered.shape, strict=True)
@@ -156,14 +162,6 @@ class Constraints:
             )
 
 
-def _first_showings(levels: list[np.ndarray], task: np.ndarray, person: np.ndarray) -> np.ndarray:
-    """Flag one copy of each questionnaire: it is one sample of the cells, however many saw it."""
-    fingerprint, kinds = combination_codes(levels)
-    for owner in (task, person):
-        starts = np.unique(owner, return_index=True)[1]
-        fingerprint = np.add.reduceat(pd.util.hash_array(fingerprint), starts)
-    is_first = ~pd.Series(fingerprint).duplicated().to_numpy()
-    # Where few questionnaires are possible, they repeat by chance, and each showing counts.
-    length = min(len(task) // len(is_first), 50)
-    is_first = is_first | (math.comb(len(kinds) + length - 1, length) < 10 * int(is_first.sum()))
-    return is_first[person[task]]
+def _shows_every_cell(first: Steps, second: Steps) -> bool:
+    cells = len(first.labels) * len(second.labels)
+    return bool(np.bincount(first.shown * len(second.labels) + second.shown, minlength=cells).all())

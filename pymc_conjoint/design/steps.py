@@ -58,6 +58,33 @@ def steps_of(variable: Variable, column: np.ndarray) -> Steps:
     return Steps([f"{value:.7g}" for value in values], values, highs[:-1], shown, ranges)
 
 
+def has_numbers(variable: Variable) -> bool:
+    """Tell whether a variable is a number, or has a different one behind each level."""
+    return not variable.levels or len(set(variable.numbers.values())) == len(variable.levels)
+
+
+def is_named_price(name: str) -> bool:
+    """Tell whether an attribute is the price, unless the user names another."""
+    return name.lower() == "price"
+
+
+def is_quantity(variable: Variable) -> bool:
+    """Tell whether a variable is an amount, rather than labels or the codes 1, 2, 3 and so on."""
+    if not has_numbers(variable):
+        return False
+    if not variable.levels or is_named_price(variable.name):
+        return True
+    numbers = sorted(variable.numbers.values())
+    return not any(numbers == list(range(first, first + len(numbers))) for first in (0, 1))
+
+
+def level_shares(variable: Variable, values: np.ndarray) -> np.ndarray:
+    """Return how much of each level is in some positions or numbers, with axes (value, level)."""
+    if values.dtype.kind == "f":
+        return variable.level_weights(values)
+    return np.eye(len(variable.levels))[values]
+
+
 def read_values(variable: Variable, given: Any, source: str) -> np.ndarray:
     """Read one or several of a variable's levels or numbers from the argument ``source``."""
     column = pd.Series(list(given) if pd.api.types.is_list_like(given) else [given], dtype=object)

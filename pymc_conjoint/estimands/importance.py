@@ -1,30 +1,17 @@
 """The importance of attributes, for the population and for each respondent."""
 
-from dataclasses import replace
-from typing import Any, Literal
-
 import numpy as np
 import xarray as xr
 
 from pymc_conjoint.design.groups import By
-from pymc_conjoint.estimands.audience import (
-    Respondents,
-    Weights,
-    choose_audience,
-)
+from pymc_conjoint.estimands.audience import Respondents, Weights
 from pymc_conjoint.estimands.custom import Utility
-from pymc_conjoint.estimands.fitted import Fitted
 from pymc_conjoint.estimands.individuals import (
+    Method,
+    average_statistic,
     individually,
-    is_fitted_people,
-    mean_slopes,
     open_for_worths,
-)
-from pymc_conjoint.estimands.population import (
-    average_over,
-    average_parts,
-    column_slopes,
-    runs_of,
+    takes_posterior_means,
 )
 from pymc_conjoint.estimands.worths import Worths
 
@@ -32,7 +19,7 @@ from pymc_conjoint.estimands.worths import Worths
 def importance(
     idata: xr.DataTree,
     *,
-    method: Literal["per_draw", "posterior_means"] = "per_draw",
+    method: Method = "per_draw",
     individual: bool = False,
     by: By = None,
     respondents: Respondents = "population",
@@ -65,28 +52,11 @@ def importance(
         ranges = worths.ranges(worths.rows @ slopes.mT).mT
         return 100 * ranges / ranges.sum(axis=-1, keepdims=True)
 
-    if method == "posterior_means":
-        if individual or not is_fitted_people(respondents):
-            raise ValueError("method='posterior_means' averages over the fitted respondents.")
-        values, coords = _bootstrapped(fitted, by, percentages(mean_slopes(fitted)))
-    elif method != "per_draw":
-        raise ValueError(f"method= must be 'per_draw' or 'posterior_means', not {method!r}.")
-    elif individual:
-        values, coords = individually(fitted, by, respondents, percentages)
+    if not individual:
+        width = len(worths.rows)
+        values, coords = average_statistic(fitted, percentages, width, method, by, respondents)
+    elif takes_posterior_means(fitted, method, respondents):
+        raise ValueError("method='posterior_means' averages over the fitted respondents.")
     else:
-        audience = choose_audience(fitted, respondents, by).merged()
-        values = average_over(
-            fitted,
-            audience,
-            lambda people: percentages(column_slopes(fitted, audience, people)),
-            len(worths.rows),
-        )
-        coords = audience.coords
+        values, coords = individually(fitted, percentages, by, respondents, weights)
     return fitted.label("importance", values, coords | {"attribute": list(worths.labels)}, False)
-
-
-def _bootstrapped(fitted: Fitted, by: By, values: np.ndarray) -> tuple[np.ndarray, dict[str, Any]]:
-    """Average a row for each respondent by group, with new Bayesian-bootstrap weights a draw."""
-    audience = replace(choose_audience(fitted, "sample", by), stratum=np.arange(len(values)))
-    means = average_parts(fitted, audience, lambda part: values, runs_of(fitted, audience))
-    return means, audience.coords

@@ -6,11 +6,11 @@ import xarray as xr
 from pymc_conjoint.design.groups import By
 from pymc_conjoint.design.steps import chosen_attributes
 from pymc_conjoint.design.study import Study
-from pymc_conjoint.estimands.audience import Respondents, Weights, choose_audience, reweighted
+from pymc_conjoint.estimands.audience import Respondents, Weights, reweighted
 from pymc_conjoint.estimands.custom import Utility
 from pymc_conjoint.estimands.fitted import Fitted
+from pymc_conjoint.estimands.individuals import Method, average_statistic
 from pymc_conjoint.estimands.levels import by_level
-from pymc_conjoint.estimands.population import People, average_over, column_slopes
 from pymc_conjoint.estimands.worths import Worths
 
 
@@ -32,6 +32,7 @@ def maxdiff_scores(
     idata: xr.DataTree,
     attribute: str | None = None,
     *,
+    method: Method = "per_draw",
     by: By = None,
     respondents: Respondents = "population",
     weights: Weights = None,
@@ -49,6 +50,9 @@ def maxdiff_scores(
         A fit, usually of best-worst answers or ranks.
     attribute : str, optional
         The attribute whose levels are the items, if the model has several.
+    method : {"per_draw", "posterior_means"}
+        Whether to score people in every draw, or at their posterior means, as Sawtooth does. See
+        `importance`.
     by, respondents, weights, utility
         As in `shares`.
 
@@ -59,13 +63,10 @@ def maxdiff_scores(
     fitted = reweighted(Fitted.open(idata, utility), weights, respondents)
     fitted.require_plain_attributes()
     items, labels, _ = item_rows(fitted.study, attribute)
-    study = fitted.study
-    audience = choose_audience(fitted, respondents, by).merged()
 
-    def scores(people: People) -> np.ndarray:
-        utility = (items @ column_slopes(fitted, audience, people).mT).mT
-        score = chance_of_best(study, utility)
+    def scores(slopes: np.ndarray) -> np.ndarray:
+        score = chance_of_best(fitted.study, (items @ slopes.mT).mT)
         return 100 * score / score.sum(axis=-1, keepdims=True)
 
-    result = average_over(fitted, audience, scores, len(items))
-    return by_level(fitted, "maxdiff_score", result, audience.coords, labels, percent=False)
+    values, coords = average_statistic(fitted, scores, len(items), method, by, respondents)
+    return by_level(fitted, "maxdiff_score", values, coords, labels, percent=False)

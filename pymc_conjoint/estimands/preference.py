@@ -27,6 +27,7 @@ from pymc_conjoint.estimands.population import (
     column_slopes,
 )
 from pymc_conjoint.estimands.survey import Survey
+from pymc_conjoint.io.columns import NOT_SHOWN
 
 _CHUNK = 2**21
 
@@ -80,7 +81,11 @@ def preference_share(
     for name in names:
         own, allowed = compared[name], survey.allowed(name)
         allowed = allowed[:, survey.steps[name].locate(own.values)]
-        others = [level for level in range(len(own.labels)) if level != own.reference]
+        others = [
+            level
+            for level, label in enumerate(own.labels)
+            if level != own.reference and label != NOT_SHOWN
+        ]
         labels[name] = [own.labels[level] for level in others]
         for level in others:
             rows = allowed[:, level] & allowed[:, own.reference]

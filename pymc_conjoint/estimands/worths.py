@@ -6,23 +6,11 @@ from typing import Self
 
 import numpy as np
 
+from pymc_conjoint.design.applicability import real_steps, real_values
 from pymc_conjoint.design.steps import Steps, steps_of
 from pymc_conjoint.design.study import Study
+from pymc_conjoint.estimands.level_rows import LevelRows, reported_steps
 from pymc_conjoint.io.columns import label_of
-
-
-def mean_rows(study: Study, name: str, values: np.ndarray) -> np.ndarray:
-    """Return the mean coded profile, over those shown, with an attribute set to each value."""
-    coding, size = study.coding, int(study.task_size.sum())
-    involved = [c for c in coding.coefs if name in coding.names(personal=False, columns=[c])]
-    if coding.names(personal=False, columns=involved) == [name]:
-        # With no interactions, one profile will do for the differences between values.
-        first = {n: np.repeat(column[:1], len(values)) for n, column in study.profiles.items()}
-        rows = coding.profile_matrix(first | {name: values}, len(values))
-        own = np.isin(coding.sources, [coding.coefs.index(column) for column in involved])
-        return np.where(own, rows, coding.profile_matrix(study.profiles, size).mean(axis=0))
-    at_value = (study.profiles | {name: np.full(size, value)} for value in values)
-    return np.array([coding.profile_matrix(profiles, size).mean(axis=0) for profiles in at_value])
 
 
 @dataclass(frozen=True)
@@ -44,10 +32,20 @@ class Worths:
     starts: np.ndarray
 
     @classmethod
-    def of(cls, study: Study, names: Sequence[str]) -> Self:
-        """Code the levels of the attributes ``names``."""
-        steps = {name: spanning_steps(study, name) for name in names}
-        rows = [mean_rows(study, name, own.values) for name, own in steps.items()]
+    def of(cls, study: Study, names: Sequence[str], centred: bool = True) -> Self:
+        """Code the levels of the attributes ``names``, as `LevelRows` does.
+
+        "Not shown" is no level. Unless ``centred``, a number that does not apply to some profiles
+        keeps its zero, as the origin of its part-worths.
+        """
+        level_rows = LevelRows(study, centred)
+        steps = {}
+        for name in names:
+            if centred:
+                steps[name] = _spanning(real_steps(study, name), real_values(study, name))
+            else:
+                steps[name] = _spanning(reported_steps(study, name), study.profiles[name])
+        rows = [level_rows.at(name, own.values) for name, own in steps.items()]
         starts = np.cumsum([0, *map(len, rows[:-1])])
         return cls({name: own.labels for name, own in steps.items()}, np.vstack(rows), starts)
 
@@ -75,7 +73,11 @@ class Worths:
 
 def spanning_steps(study: Study, name: str) -> Steps:
     """Return an attribute's levels, or numbers that reach both ends of those tested."""
-    steps = steps_of(study.coding.variables[name], shown := study.profiles[name])
+    shown = study.profiles[name]
+    return _spanning(steps_of(study.coding.variables[name], shown), shown)
+
+
+def _spanning(steps: Steps, shown: np.ndarray) -> Steps:
     if steps.ranges is None:
         return steps
     values = np.linspace(shown.min(), shown.max(), len(steps.values))

@@ -7,6 +7,7 @@ import pymc_conjoint as pc
 from tests.samples import RANDOM, brief_fit
 
 DRAWS = ("chain", "draw")
+DIFFS = "zero_centered_diffs"
 
 
 def by_attribute(beta):
@@ -38,9 +39,43 @@ def test_raw_and_zero_centred_part_worths(shop, beta):
     centres = [part.mean(-1, keepdims=True) for part in parts]
     centred = np.concatenate([*map(np.subtract, parts, centres), beta[..., 8:] - sum(centres)], -1)
     diffs = centred * 400 / sum(np.ptp(part, axis=-1, keepdims=True) for part in parts)
+    found = pc.partworths(shop, scale=DIFFS, individual=True, method="per_draw")
+    np.testing.assert_allclose(found, diffs)
+
+
+def test_zero_centred_diffs_stretch_each_respondents_posterior_means(shop, beta, tmp_path):
+    parts = by_attribute(beta.mean((0, 1)))
+    centred = np.concatenate([part - part.mean(-1, keepdims=True) for part in parts], -1)
+    diffs = centred * 400 / sum(np.ptp(part, axis=-1, keepdims=True) for part in parts)
+    each = pc.partworths(shop, scale=DIFFS, individual=True)
+    np.testing.assert_allclose(each.mean(DRAWS)[:, :-1], diffs)
     np.testing.assert_allclose(
-        pc.partworths(shop, scale="zero_centered_diffs", individual=True), diffs
+        pc.export_utilities(shop, tmp_path / "u.csv", scale=DIFFS).iloc[:, :-1], diffs
     )
+    sample = pc.partworths(shop, scale=DIFFS, respondents="sample")[..., :-1]
+    np.testing.assert_allclose(sample.mean(DRAWS), diffs.mean(0))
+    np.testing.assert_allclose(sample.sd_between_people, diffs.std(0), rtol=0.05)
+    population = pc.partworths(shop, scale=DIFFS)[..., :-1]
+    np.testing.assert_allclose(population.mean(DRAWS), diffs.mean(0), atol=1.5)
+    assert population.std(DRAWS).mean() > sample.std(DRAWS).mean() > 1
+
+
+def test_a_pooled_fits_diffs_keep_their_uncertainty(pooled):
+    diffs = pc.partworths(pooled, scale=DIFFS)
+    ranges = diffs.groupby("attribute").max() - diffs.groupby("attribute").min()
+    np.testing.assert_allclose(ranges.mean("attribute"), 100)
+    assert (diffs.std(DRAWS) > 1).all()
+    with pytest.raises(ValueError, match="method='per_draw'"):
+        pc.importance(pooled, method="posterior_means")
+
+
+def test_maxdiff_scores_at_the_posterior_means(shop, beta):
+    worths = by_attribute(beta.mean((0, 1)))[0]
+    odds = np.exp(worths - worths.mean(-1, keepdims=True))
+    scores = odds / (odds + 2)
+    expected = (100 * scores / scores.sum(-1, keepdims=True)).mean(0)
+    found = pc.maxdiff_scores(shop, "brand", method="posterior_means")
+    np.testing.assert_allclose(found.mean(DRAWS), expected, atol=0.4)
 
 
 def test_the_populations_spread_is_its_sd(bikes_fit):
@@ -64,6 +99,10 @@ def test_both_kinds_of_importance(shop, beta, pooled):
 def test_individual_results_refuse_what_they_would_ignore(shop):
     with pytest.raises(ValueError, match="no by= or respondents="):
         pc.importance(shop, individual=True, respondents=pd.DataFrame({"commuter": ["yes"]}))
+    with pytest.raises(ValueError, match="no weights="):
+        pc.partworths(shop, individual=True, weights=False)
+    with pytest.raises(ValueError, match="how to stretch"):
+        pc.partworths(shop, method="per_draw")
     with pytest.raises(ValueError, match="no spread between people"):
         pc.partworths(shop, individual=True, statistic="sd_between_people")
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from pymc_conjoint.estimands.custom import PRODUCT
 from pymc_conjoint.estimands.market.market import Market, by_product
@@ -13,7 +14,7 @@ _TOLERANCE, _MAX_STEPS, _LONGEST_STEP = 1e-5, 100, 3.0
 
 
 def calibrated(market: Market, base: Market, known: Any) -> Market:
-    """Give ``market`` the constants with which ``base`` has the ``known`` shares, by name."""
+    """Give ``market`` the constants with which ``base`` has the ``known`` shares."""
     if market.is_first:
         raise ValueError(
             "calibrate= needs shares that move smoothly: use rule='share_of_preference', or "
@@ -29,13 +30,47 @@ def calibrated(market: Market, base: Market, known: Any) -> Market:
     if base.none and np.isnan(target[-1]) and total >= 0.98:
         # These are shares of those who buy, so the share who do not stays as it was.
         wanted = wanted * (1 - base.shares()[:, :, 0, 0, -1:])
-    constants = dict(
-        zip(map(str, base.names), np.moveaxis(_solve(base, wanted), -1, 0), strict=True)
+    origins = _origins(market, base)
+    # A last constant of zero serves the new products.
+    constants = np.pad(_solve(base, wanted), ((0, 0), (0, 0), (0, 1)))
+    return _with_constants(market, constants[..., origins])
+
+
+def _origins(market: Market, base: Market) -> np.ndarray:
+    """Return which of today's products each one of the market is, or -1 for a new one."""
+    is_same = np.all(
+        [values[:, None] == base.profiles[name] for name, values in market.profiles.items()], axis=0
     )
-    zero = np.zeros(market.fitted.slopes.shape[:2])
-    return _with_constants(
-        market, np.stack([constants.get(str(n), zero) for n in market.names], -1)
-    )
+    if _is_unnamed(market) and _is_unnamed(base):
+        _require_same_order(is_same)
+    origins = pd.Index(map(str, base.names)).get_indexer(list(map(str, market.names)))
+    for gone in np.setdiff1d(np.arange(len(base.names)), origins):
+        (renamed,) = np.nonzero(is_same[:, gone] & (origins < 0))
+        if len(renamed) == 1:
+            origins[renamed] = gone
+    lost = [name for position, name in enumerate(base.names) if position not in origins]
+    new = [name for name, origin in zip(market.names, origins, strict=True) if origin < 0]
+    if lost and new:
+        raise ValueError(
+            f"calibrate= has {lost}, which this market lacks, and nothing for {new}. A product "
+            "keeps its calibration by name: if it has changed, give it its old name (in optimize, "
+            f"with fixed={{{str(lost[0])!r}: {{...}}}}). If it is withdrawn, keep it among the "
+            f"products, with availability={{{lost[0]!r}: 0}}."
+        )
+    return origins
+
+
+def _is_unnamed(market: Market) -> bool:
+    return market.names == list(range(len(market.names)))
+
+
+def _require_same_order(is_same: np.ndarray) -> None:
+    """Refuse to match products by position, if they have been added, removed or reordered."""
+    if is_same.shape[0] == is_same.shape[1]:
+        has_changed = ~is_same.diagonal()
+        if not is_same[np.ix_(has_changed, has_changed)].any():
+            return
+    raise ValueError("calibrate= matches products by name, and these have none. Name them.")
 
 
 def _with_constants(market: Market, constants: np.ndarray) -> Market:

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pymc_conjoint.design.steps import has_numbers
 from pymc_conjoint.design.study import Study
-from pymc_conjoint.estimands.market.products import has_numbers, read_choices
+from pymc_conjoint.estimands.market.products import read_choices
 from pymc_conjoint.io.columns import label_of, require_column
 from pymc_conjoint.io.frames import as_pandas
 

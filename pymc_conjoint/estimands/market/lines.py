@@ -10,7 +10,6 @@ import pandas as pd
 from pymc_conjoint.estimands.market.market import Market
 from pymc_conjoint.estimands.market.products import read_choices
 from pymc_conjoint.estimands.market.search import combinations_of, product_of
-from pymc_conjoint.estimands.survey import Survey
 from pymc_conjoint.io.columns import label_of
 
 type Levels = Mapping[str, Any]
@@ -21,23 +20,19 @@ class Lines:
 
     def __init__(self, market: Market, line: list[Levels], prohibited: Sequence[Levels]) -> None:
         study = self.study = market.study
+        self.market = market
+        self.line = line
 
         def read(name: str, given: Any, source: str) -> np.ndarray:
             return pd.unique(read_choices(study, name, given, source, market.extrapolate))
 
+        tested = {name: market.space.steps(name).values for name in study.attributes}
         self.choices = [
-            [
-                read(n, own[n], "fixed=") if n in own else market.steps(n).values
-                for n in study.attributes
-            ]
+            [read(name, own[name], "fixed=") if name in own else tested[name] for name in tested]
             for own in line
         ]
         self.sizes = [len(values) for product in self.choices for values in product]
-        self.is_alike = len(line) > 1 and all(
-            np.array_equal(a, b)
-            for own in self.choices
-            for a, b in zip(own, self.choices[0], strict=True)
-        )
+        self.is_alike = len(line) > 1 and self._are_interchangeable()
         if isinstance(prohibited, Mapping) or not all(
             isinstance(r, Mapping) and r for r in prohibited
         ):
@@ -47,8 +42,19 @@ class Lines:
         self.rules = [
             {n: read(n, v, "prohibited=") for n, v in rule.items()} for rule in prohibited
         ]
-        self.tested = {name: market.steps(name).values for name in study.attributes}
-        self.unshown = Survey.of(study, None, None, None).constraints
+
+    def _are_interchangeable(self) -> bool:
+        """Tell whether it makes no difference which of the line's products has which levels."""
+        size = len(self.line)
+        custom = self.market.fitted.custom
+        traits = [self.market.availability, *self.market.columns.values()]
+        if custom is not None and custom.constants is not None:
+            traits.append(custom.constants[0, 0])
+        return (
+            all(len(set(values[:size])) == 1 for values in traits)
+            and all(own.keys() == self.line[0].keys() for own in self.line)
+            and all(all(map(np.array_equal, own, self.choices[0])) for own in self.choices)
+        )
 
     @property
     def count(self) -> int:
@@ -69,22 +75,44 @@ class Lines:
         """Return each attribute's values, with axes (candidate, product)."""
         names = self.study.attributes
         positions = candidates.reshape(len(candidates), len(self.choices), len(names))
-        return {
+        values = {
             name: np.stack([own[a][positions[:, p, a]] for p, own in enumerate(self.choices)], 1)
             for a, name in enumerate(names)
         }
+        for name, absent in self.market.space.absent.items():
+            values[name] = np.where(self._is_void(name, values), absent, values[name])
+        return values
+
+    def _is_void(self, name: str, values: Mapping[str, np.ndarray]) -> np.ndarray:
+        """Flag where an attribute that is free to vary does not apply, so its choice is void."""
+        is_free = np.array([name not in own for own in self.line])
+        return is_free & ~self.market.space.applies(name, values)
+
+    def _standard(self, candidates: np.ndarray) -> np.ndarray:
+        """Write each line in one way: with void choices at zero, and like products sorted."""
+        values = self.values(candidates)
+        is_void = np.stack([self._is_void(name, values) for name in values], axis=-1)
+        products = np.where(is_void, 0, candidates.reshape(is_void.shape))
+        if self.is_alike:
+            order = np.lexsort(np.moveaxis(products, -1, 0), axis=-1)
+            products = np.take_along_axis(products, order[..., None], 1)
+        return products.reshape(candidates.shape)
+
+    def _can_exist(self, values: Mapping[str, np.ndarray], place: int) -> np.ndarray:
+        return self.market.space.possible(
+            {name: own[:, place] for name, own in values.items()},
+            stated=self.line[place].keys(),
+            extrapolate=self.market.extrapolate,
+            like=self.market.product(place),
+        )
 
     def tidy(self, candidates: np.ndarray) -> np.ndarray:
-        """Drop lines with a forbidden product or the same one twice, and sort like products."""
-        if self.is_alike:
-            products = candidates.reshape(len(candidates), len(self.choices), len(self.choices[0]))
-            order = np.lexsort(np.moveaxis(products, -1, 0), axis=-1)
-            candidates = np.take_along_axis(products, order[..., None], 1).reshape(candidates.shape)
+        """Drop lines with an impossible or forbidden product, or with the same one twice."""
+        if not len(candidates):
+            return candidates
+        candidates = self._standard(candidates)
         values = self.values(candidates)
-        nearest = {
-            n: np.abs(v.reshape(-1, 1) - self.tested[n]).argmin(1) for n, v in values.items()
-        }
-        broken = self.unshown.violations(nearest).reshape(len(candidates), len(self.choices))
+        broken = ~np.column_stack([self._can_exist(values, p) for p in range(len(self.line))])
         for rule in self.rules:
             broken |= np.all([np.isin(values[name], own) for name, own in rule.items()], axis=0)
         same = (

@@ -11,13 +11,12 @@ import xarray as xr
 from scipy import sparse
 from scipy.stats import qmc
 
-from pymc_conjoint.design.steps import Steps, steps_of
 from pymc_conjoint.design.study import Study
 from pymc_conjoint.estimands.audience import Audience
 from pymc_conjoint.estimands.custom import PRODUCT, Columns, option_column
 from pymc_conjoint.estimands.fitted import Fitted
-from pymc_conjoint.estimands.market.noise import error_loadings
-from pymc_conjoint.estimands.market.products import has_numbers
+from pymc_conjoint.estimands.market.feasible import ProductSpace
+from pymc_conjoint.estimands.market.noise import Noise
 from pymc_conjoint.estimands.menu import Questions, Rule
 from pymc_conjoint.estimands.prediction import predict_totals
 
@@ -36,6 +35,7 @@ class Market:
     ----------
     fitted : Fitted
     audience : Audience
+    space : ProductSpace
     names : list
         The products, without the none option.
     profiles : dict
@@ -44,20 +44,21 @@ class Market:
         What a hook reads of them, and then of the none option if there is one.
     none, extrapolate : bool
     is_first : bool
-    noise : float
-        The standard deviation of the error in each part-worth.
+    noise : Noise or None
+        The errors of randomised first choice.
     availability : ndarray, (product,)
     """
 
     fitted: Fitted
     audience: Audience
+    space: ProductSpace
     names: list[Any]
     profiles: dict[str, np.ndarray]
     columns: Columns
     none: bool
     extrapolate: bool
     is_first: bool
-    noise: float
+    noise: Noise | None
     availability: np.ndarray
 
     @property
@@ -79,13 +80,14 @@ class Market:
             raise ValueError(f"product= must be one of {self.names}; got {product!r}.")
         return known.index(str(product))
 
-    def steps(self, name: str) -> Steps:
-        """Return an attribute's tested levels, with values like those of `profiles`."""
-        variable = self.study.coding.variables[name]
-        steps = steps_of(variable, self.study.profiles[name])
-        if has_numbers(variable) and name not in self.study.nests:
-            return replace(steps, values=variable.as_numbers(steps.values, name))
-        return steps
+    def product(self, position: int) -> dict[str, np.ndarray]:
+        """Return the `profiles` of one product."""
+        return {name: values[[position]] for name, values in self.profiles.items()}
+
+    def changed(self, position: int, changes: Changes) -> dict[str, np.ndarray]:
+        """Return the `profiles` of a product's variants, for its changes (variant,)."""
+        count = len(next(iter(changes.values())))
+        return {name: v.repeat(count) for name, v in self.product(position).items()} | dict(changes)
 
     def thinned(self, draws: int) -> Self:
         """Keep about so many evenly spaced draws."""
@@ -179,9 +181,9 @@ class Market:
         return shown.coding.profile_matrix(shown.profiles, shown.task_size.sum())
 
     def _errors(self, shown: Study) -> np.ndarray:
-        if not self.noise:
+        if self.noise is None:
             return np.zeros((shown.task_size.sum() + 1, 0))
-        return self.noise * error_loadings(self.study, shown.profiles)
+        return self.noise.loadings(self.study, shown.profiles)
 
     def _answers(self, shown: Study, questions: Questions) -> np.ndarray:
         rule = Rule(self.is_first, self._errors(shown))

@@ -12,9 +12,10 @@ from pymc_conjoint.design.counts import check_count
 from pymc_conjoint.design.study import Study
 from pymc_conjoint.estimands.levels import require_grouped
 from pymc_conjoint.estimands.market.costs import Costs, read_costs
+from pymc_conjoint.estimands.market.feasible import ProductSpace
 from pymc_conjoint.estimands.market.lines import Levels, Lines
 from pymc_conjoint.estimands.market.market import Market
-from pymc_conjoint.estimands.market.options import open_market
+from pymc_conjoint.estimands.market.options import Known, open_market, with_price
 from pymc_conjoint.estimands.market.products import Products, price_attribute, read_products
 from pymc_conjoint.estimands.market.search import Problem, find_best, with_candidates
 
@@ -51,7 +52,9 @@ def optimize(
         level tested. A list or a dict of these gives each product of a line its own; a dict also
         names them, for ``calibrate`` and ``availability``.
     prohibited : list of dict
-        Combinations to leave out, as in `Design`. Those that the study never showed always are.
+        Combinations to leave out, as in `Design`. Products that the study could not have
+        shown always are: prohibited ones, those with an attribute that does not apply, and those at
+        a price beyond the ones shown for them.
     costs : float, dict or DataFrame, optional
         For profit: ``{"base": 40, "battery": {"100 km": 25}, "weight": 1.5}`` has a cost of each
         unit, one of a level, and one that grows with a number. Other levels cost nothing more. A
@@ -81,6 +84,9 @@ def optimize(
         raise ValueError("objective='profit', and no other, needs costs=.")
     if options.get("by") is not None or not 0 < market_size < np.inf:
         raise ValueError("optimize takes a positive market_size=, and no by=: use personas.")
+    if objective == "share" and market_size != 1:
+        raise ValueError("market_size= multiplies revenue or profit, and not a share.")
+    options = options | {"price": price} if objective == "share" else with_price(options, price)
     study, line = Study.from_fit(idata)[0], _read_line(fixed, size)
     market = _open_with(idata, study, rivals, line, options)
     if market.audience.groups > 1:
@@ -99,7 +105,7 @@ def optimize(
         margin = market_size * (values[name] - cost(values)) if name else 1.0
         return (own[:, :, 0] * margin).sum(axis=-1)
 
-    problem = Problem(space, score, market.fitted.draws)
+    problem = Problem(space, score, market.fitted)
     best, values, coords, attrs = find_best(problem, top, exhaustive)
     table, labels = space.describe(best, list(line))
     result = market.fitted.label(objective, values, {"candidate": labels}, objective == "share")
@@ -126,36 +132,70 @@ def _read_line(fixed: Any, size: int | None) -> dict[str, Levels]:
 
 
 def _open_with(
-    idata: xr.DataTree, study: Study, rivals: Any, line: dict[str, Levels], options: dict[str, Any]
+    idata: xr.DataTree,
+    study: Study,
+    rivals: Products | None,
+    line: dict[str, Levels],
+    options: dict[str, Any],
 ) -> Market:
     """Open the market of the rivals, after stand-ins for the line's products."""
-    variables = study.coding.variables
     require_grouped(study, study.attributes)
-    if rivals is None:
-        first = {name: study.profiles[name][0] for name in study.attributes}
-        levels = {name: variables[name].levels for name in first}
-        others = pd.DataFrame([{n: levels[n][v] if levels[n] else v for n, v in first.items()}])
-    else:
-        others, names = read_products(study, rivals)
-        others = others.drop(columns=list({"product"} - set(variables)), errors="ignore")
-        others = others.set_axis(list(map(str, names)))
-        if both := sorted(line.keys() & set(others.index)):
-            raise ValueError(f"{both} are in fixed= and among the rivals. Remove them from those.")
-        if not isinstance(known := options.get("calibrate"), tuple | None):
-            stocked = {
-                n: a for n, a in dict(options.get("availability") or {}).items() if n not in line
-            }
-            options = options | {"calibrate": (others, known, stocked)}
-    # A stand-in copies the first rival. Whatever is not an attribute may be fixed for a hook.
-    rows = [
-        others.iloc[0].to_dict() | {n: v for n, v in own.items() if n not in study.attributes}
-        for own in line.values()
-    ]
     read = {*study.profiles, *study.columns}
     if unknown := [name for own in line.values() for name in own if name not in read]:
         raise ValueError(f"fixed= names {unknown}. The attributes are {study.attributes}.")
-    table = pd.concat([pd.DataFrame(rows, index=list(line)), *[others] * (rivals is not None)])
+    others = ProductSpace.of(study).examples(1) if rivals is None else _rivals(study, rivals, line)
+    stand_ins = [_stand_in(study, others.iloc[0].to_dict(), own) for own in line.values()]
+    table = pd.DataFrame(stand_ins, index=list(line))
+    if rivals is not None:
+        table = pd.concat([table, others])
+    if not isinstance(options.get("calibrate"), tuple | None):
+        options = options | {"calibrate": _today(study, table, line, options)}
     market = open_market(idata, table, **options)
     if rivals is None and not market.none:
         raise ValueError("The market is empty: give rivals, or fit a study with a none option.")
     return market
+
+
+def _rivals(study: Study, rivals: Products, line: dict[str, Levels]) -> pd.DataFrame:
+    """Return the rivals as a table that has their names as its index, and a column an attribute."""
+    table, names = read_products(study, rivals)
+    table = table.drop(columns=list({"product"} - set(study.coding.variables)), errors="ignore")
+    for name, variable in study.coding.variables.items():
+        if variable.dummies and name in study.attributes and name not in table:
+            table[name] = np.array(variable.levels)[variable.read(table, "the products")]
+    if both := sorted(line.keys() & set(map(str, names))):
+        raise ValueError(f"{both} are in fixed= and among the rivals. Remove them from those.")
+    return table.set_axis(list(map(str, names)))
+
+
+def _is_settled(study: Study, fixed: Levels) -> bool:
+    """Tell whether ``fixed`` gives every attribute of a product one value."""
+    return all(name in fixed and np.size(fixed[name]) == 1 for name in study.attributes)
+
+
+def _stand_in(study: Study, example: Levels, fixed: Levels) -> dict[str, Any]:
+    """Return a product of the line if it is settled, and otherwise a copy of ``example``."""
+    # Whatever is not an attribute may be fixed for a hook.
+    row = {**example, **{n: value for n, value in fixed.items() if n not in study.attributes}}
+    if _is_settled(study, fixed):
+        row |= {name: np.ravel(fixed[name]).tolist()[0] for name in study.attributes}
+    return row
+
+
+def _today(
+    study: Study, table: pd.DataFrame, line: dict[str, Levels], options: Mapping[str, Any]
+) -> tuple[pd.DataFrame, Known, dict[Any, float]]:
+    """Return the market whose shares ``calibrate=`` gives: the rivals, and any product it names."""
+    known = options["calibrate"]
+    named = set(map(str, known.keys())) if isinstance(known, Mapping | pd.Series) else set()
+    if open_ended := [n for n, own in line.items() if n in named and not _is_settled(study, own)]:
+        raise ValueError(
+            f"calibrate= has a share for {open_ended}, whose present levels fixed= does not give. "
+            "Pass calibrate=(today's products, their shares)."
+        )
+    new = line.keys() - named
+    if len(new) == len(table):
+        raise ValueError("With no rivals, pass calibrate=(today's products, their shares).")
+    availability = {} if options.get("availability") is None else dict(options["availability"])
+    stocked = {name: chance for name, chance in availability.items() if name not in new}
+    return table.drop(index=list(new)), known, stocked

@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pymc_conjoint.design.applicability import real_values
 from pymc_conjoint.design.arrange import matches
+from pymc_conjoint.design.steps import has_numbers, is_named_price
 from pymc_conjoint.design.study import Study
 from pymc_conjoint.design.variables import Variable
 from pymc_conjoint.estimands.audience import plain_labels
@@ -52,6 +54,7 @@ def check_columns(study: Study, table: pd.DataFrame, others: Sequence[str]) -> N
         *study.people,
         *(key for key in astuple(study.keys) if isinstance(key, str)),
     }
+    known |= {name for name in table if study.is_withheld(name)}
     if idle := [name for name in table if name in study.unused and name not in known]:
         warnings.warn(f"The model does not use {idle}, so they have no effect here.", stacklevel=4)
     if unknown := [name for name in table if name not in {*known, *study.unused}]:
@@ -61,15 +64,10 @@ def check_columns(study: Study, table: pd.DataFrame, others: Sequence[str]) -> N
         )
 
 
-def has_numbers(variable: Variable) -> bool:
-    """Tell whether a variable is a number, or has a different one behind each level."""
-    return not variable.levels or len(set(variable.numbers.values())) == len(variable.levels)
-
-
 def tested_numbers(study: Study, name: str) -> np.ndarray:
     """Return the distinct numbers at which an attribute was shown, in order."""
     variable = study.coding.variables[name]
-    return np.unique(list(variable.numbers.values()) if variable.levels else study.profiles[name])
+    return np.unique(variable.as_numbers(real_values(study, name), name))
 
 
 def read_attribute(
@@ -93,7 +91,9 @@ def read_attribute(
 def within_tested(study: Study, name: str, values: np.ndarray, source: str) -> np.ndarray:
     """Return an attribute's numbers, unless some are beyond those tested."""
     if name in study.attributes:
-        low, high = tested_numbers(study, name)[[0, -1]]
+        shown = study.coding.variables[name].as_numbers(study.profiles[name], name)
+        low = shown.min()
+        high = shown.max()
         if (beyond := np.abs(values - np.clip(values, low, high)) > 1e-9 * (high - low)).any():
             raise ValueError(
                 f"{name!r} is {values[beyond][0]:g} in {source}, but was only tested from {low:g} "
@@ -141,9 +141,18 @@ def read_choices(study: Study, name: Any, given: Any, source: str, extrapolate: 
     return read_attribute(study, name, pd.DataFrame({name: column}), source, extrapolate)
 
 
+def named_prices(study: Study, price: str | None) -> list[str]:
+    """List the attribute that ``price`` names or, by default, any called price."""
+    if price is None:
+        return [name for name in study.attributes if is_named_price(name)]
+    if price not in study.attributes:
+        raise ValueError(f"price= must name one of {study.attributes}; got {price!r}.")
+    return [price]
+
+
 def price_attribute(study: Study, price: str | None) -> str:
-    """Return the attribute that ``price`` names or, by default, the one called price."""
-    named = [n for n in study.attributes if n == price or (price is None and n.lower() == "price")]
+    """Return the one price attribute, which must have numbers."""
+    named = named_prices(study, price)
     if len(named) != 1:
         raise ValueError(f"price= must name one of {study.attributes}; got {price!r}.")
     if not has_numbers(variable := study.coding.variables[named[0]]):

@@ -1,6 +1,7 @@
 """What happens to shares when one product changes, arrives or leaves."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,10 +11,9 @@ import xarray as xr
 from pymc_conjoint.design.steps import MAX_TESTED_VALUES, chosen_attributes
 from pymc_conjoint.estimands.levels import by_level, require_grouped
 from pymc_conjoint.estimands.market.market import Market
-from pymc_conjoint.estimands.market.options import open_market
+from pymc_conjoint.estimands.market.options import open_market, open_priced
 from pymc_conjoint.estimands.market.products import (
     Products,
-    price_attribute,
     tested_numbers,
     within_tested,
 )
@@ -22,23 +22,72 @@ _CURVE_POINTS = 13
 
 
 def one_at_a_time(
-    market: Market, product: int, names: list[str]
+    market: Market, product: int, names: list[str], step: Mapping[str, float] | None = None
 ) -> tuple[dict[str, np.ndarray], dict[str, list[str]]]:
-    """Return a product with each level of each attribute in turn, and the levels' labels."""
+    """Return a product with each level that it can have of each attribute, and their labels.
+
+    A number in ``step`` is instead raised by that much.
+    """
     require_grouped(market.study, names)
-    steps = {name: market.steps(name) for name in names}
+    own = market.product(product)
+    values = {}
+    labels = {}
+    for name in names:
+        if step and name in step:
+            values[name] = own[name] + step[name]
+            labels[name] = [f"{step[name]:+g}"]
+            require_variants(market, product, name, values[name], "step=")
+            continue
+        steps = market.space.steps(name, own)
+        possible = market.space.possible(
+            market.changed(product, {name: steps.values}),
+            changed=[name],
+            stated=own.keys() - {name},
+            extrapolate=market.extrapolate,
+            like=own,
+        )
+        possible |= steps.values == own[name]
+        if possible.any():
+            values[name] = steps.values[possible]
+            labels[name] = list(itertools.compress(steps.labels, possible))
+    if not values:
+        raise ValueError(
+            f"Product {market.names[product]!r} can have no level of {names}: they do not apply to "
+            "it, or the study cannot compare them with what it has. Name other attributes."
+        )
     changes = {
         name: np.concatenate(
-            [
-                own.values
-                if other == name
-                else np.full(len(own.values), market.profiles[name][product])
-                for other, own in steps.items()
-            ]
+            [v if other == name else own[name].repeat(len(v)) for other, v in values.items()]
         )
-        for name in names
+        for name in values
     }
-    return changes, {name: own.labels for name, own in steps.items()}
+    return changes, labels
+
+
+def require_variants(
+    market: Market, product: int, name: str, numbers: np.ndarray, source: str
+) -> None:
+    """Refuse numbers, from the argument ``source``, that a product cannot have."""
+    if not market.extrapolate:
+        within_tested(market.study, name, numbers, source)
+    variants = market.changed(product, {name: np.append(numbers, market.profiles[name][product])})
+    names = [market.names[product]] * (len(numbers) + 1)
+    market.space.require(variants, names, none=market.none, extrapolate=market.extrapolate)
+
+
+def price_limits(market: Market, product: int, name: str) -> tuple[float, float]:
+    """Return the lowest and the highest price that the study showed for such a product."""
+    own = market.product(product)
+    if not market.space.applies(name, own).all():
+        raise ValueError(f"{name!r} does not apply to product {market.names[product]!r}.")
+    low, high = market.space.limits(name, own)
+    if low[0] >= high[0] and not market.extrapolate:
+        raise ValueError(
+            f"Products like {market.names[product]!r} were only shown at a {name!r} of "
+            f"{low[0]:g}, so the study cannot say what another would do. Pass extrapolate=True to "
+            "go by the other products' prices."
+        )
+    return float(low[0]), float(high[0])
 
 
 def sensitivity(
@@ -62,7 +111,8 @@ def sensitivity(
     Returns
     -------
     DataArray, (chain, draw, [groups,] level)
-        The coordinate ``current`` flags the product's own levels.
+        The coordinate ``current`` flags the product's own levels. A level that the product
+        cannot have, with all else unchanged, is left out.
     """
     market = open_market(idata, products, **options)
     position = market.position(product)
@@ -75,14 +125,26 @@ def sensitivity(
     return result.assign_coords(current=("level", current))
 
 
-def price_grid(market: Market, name: str) -> np.ndarray:
-    """Return evenly spaced prices across those tested, with each of those if they are few."""
+def price_grid(market: Market, product: int, name: str) -> np.ndarray:
+    """Return evenly spaced prices across a product's range, with those tested if they are few."""
+    low, high = price_limits(market, product, name)
     tested = tested_numbers(market.study, name)
+    if low < high:
+        tested = np.unique(tested.clip(low, high))
     if len(tested) > MAX_TESTED_VALUES:
         tested = tested[[0, -1]]
     parts = max(1, round((_CURVE_POINTS - 1) / (len(tested) - 1)))
     places = np.arange(parts * (len(tested) - 1) + 1) / parts
-    return np.interp(places, np.arange(len(tested)), tested).round(12)
+    grid = np.interp(places, np.arange(len(tested)), tested).round(12)
+    own = market.product(product)
+    possible = market.space.possible(
+        market.changed(product, {name: grid}),
+        changed=[],
+        stated=own.keys(),
+        extrapolate=market.extrapolate,
+        like=own,
+    )
+    return grid[possible]
 
 
 def demand_curve(
@@ -103,7 +165,7 @@ def demand_curve(
     product : optional
         The name of the one whose price changes.
     prices : list of float, optional
-        In money, never codes. By default, about 13 across those tested.
+        In money, never codes. By default, about 13 across those shown for such a product.
     price : str, optional
         The price attribute, if it is not called price.
 
@@ -111,14 +173,15 @@ def demand_curve(
     -------
     DataArray, (chain, draw, [groups,] price, product)
     """
-    market = open_market(idata, products, **options)
-    position, name = market.position(product), price_attribute(market.study, price)
-    grid = price_grid(market, name)
-    if prices is not None:
+    market, name = open_priced(idata, products, price, options)
+    position = market.position(product)
+    if prices is None:
+        grid = price_grid(market, position, name)
+    else:
         grid = np.unique(np.asarray(prices, dtype=float))
         if not grid.size or not np.isfinite(grid).all():
             raise ValueError(f"prices= must list some amounts of money, not {prices!r}.")
-        grid = grid if market.extrapolate else within_tested(market.study, name, grid, "prices=")
+        require_variants(market, position, name, grid, "prices=")
     values = market.shares(market.spliced(position, {name: grid}))
     result = market.label("share", values, True, price=grid, product=market.labels)
     result.encoding["along"] = "price"
@@ -142,23 +205,25 @@ def elasticities(
     price : str, optional
         The price attribute, if it is not called price.
     relative_step : float, optional
-        The fraction by which prices move each way, within those tested unless ``extrapolate``.
-        By default 0.001, or 0.05 for first choices, which move in jumps.
+        The fraction by which prices move each way, within those shown for the product unless
+        ``extrapolate``. By default 0.001, or 0.05 for first choices, which move in jumps.
 
     Returns
     -------
     DataArray, (chain, draw, [groups,] price_of, product)
         Own elasticities are on the diagonal, and cross elasticities off it.
     """
-    market = open_market(idata, products, **options)
-    name = price_attribute(market.study, price)
+    market, name = open_priced(idata, products, price, options)
     default = 0.05 if market.is_first else 0.001
     step = default if relative_step is None else relative_step
     if not 0 < step < 1 or ((now := market.profiles[name]) <= 0).any():
         raise ValueError("Elasticities need prices above zero, and relative_step= between 0 and 1.")
     ends = now * np.array([[1 - step], [1 + step]])
-    if not market.extrapolate:
-        ends = np.clip(ends, *tested_numbers(market.study, name)[[0, -1]])
+    for position, own in enumerate(ends.T):
+        limits = price_limits(market, position, name)
+        if not market.extrapolate:
+            own[:] = own.clip(*limits)
+        require_variants(market, position, name, own, "relative_step=")
     scenarios = np.where(np.eye(len(now), dtype=bool), ends[:, None], now).reshape(-1, len(now))
     below, above = np.split(market.shares({name: scenarios}), 2, axis=-2)
     with np.errstate(invalid="ignore"):

@@ -12,7 +12,9 @@ import pandas as pd
 import xarray as xr
 
 from pymc_conjoint.design.counts import check_count
+from pymc_conjoint.estimands.fitted import Fitted
 from pymc_conjoint.estimands.threads import progress
+from pymc_conjoint.inference.estimate import point_values
 
 #: Candidates are first scored on these many draws, and dropped if so many sds behind the leader.
 _HEATS = {32: 5.0, 256: 4.0}
@@ -47,14 +49,22 @@ class Problem:
     space : Space
     score : callable
         Takes candidates and a number of draws, and returns values (chain, draw, candidate).
-    draws : int
-        The number of draws of the whole posterior.
+    fitted : Fitted
     """
 
     space: Space
     score: Callable[[np.ndarray, int], np.ndarray]
-    draws: int
+    fitted: Fitted
     _means: dict[bytes, float] = field(default_factory=dict)
+
+    @property
+    def draws(self) -> int:
+        """The number of draws of the whole posterior."""
+        return self.fitted.draws
+
+    def expected(self, values: np.ndarray) -> np.ndarray:
+        """Reduce scores in all the draws to their mean or, for `mle`, their plug-in estimate."""
+        return point_values(values, self.fitted.slopes)
 
     def scores(self, candidates: np.ndarray, draws: int) -> np.ndarray:
         """Call ``score`` in batches."""
@@ -105,10 +115,13 @@ def find_best(
     else:
         pool, attrs = _climb(problem)
     if not len(pool):
-        raise ValueError("No candidate is allowed. Loosen what is fixed or prohibited.")
+        raise ValueError(
+            "No candidate is allowed: each is prohibited, or is no product that the study could "
+            "have shown. Loosen what is fixed or prohibited."
+        )
     while True:
         finalists, values = _race(problem, pool, top)
-        order = np.argsort(-values.mean(axis=(0, 1)), kind="stable")
+        order = np.argsort(-problem.expected(values), kind="stable")
         # On all the draws a search's winner may be another one, whose neighbours it has not seen.
         wider = np.unique(np.vstack([pool, problem.neighbours(finalists[order[0]])]), axis=0)
         if len(wider) == len(pool):
@@ -118,7 +131,7 @@ def find_best(
     wins = values >= best - 1e-12 * np.abs(best)
     coords = {
         "p_best": (wins / wins.sum(axis=-1, keepdims=True)).mean(axis=(0, 1))[kept],
-        "regret": best.mean() - values.mean(axis=(0, 1))[kept],
+        "regret": problem.expected(best - values)[kept],
     }
     return finalists[kept], values[..., kept], coords, attrs | {"candidates": len(pool)}
 
@@ -132,7 +145,10 @@ def _race(problem: Problem, pool: np.ndarray, top: int | None) -> tuple[np.ndarr
         behind = values.max(axis=1, keepdims=True) - values
         could_win = behind.mean(axis=0) <= margin * behind.std(axis=0, ddof=1)
         gap, error = behind.mean(axis=0), margin * behind.std(axis=0) / np.sqrt(len(values))
-        pool = pool[could_win | (gap - error <= np.sort(gap + error)[top - 1])]
+        could_rank = gap - error <= np.sort(gap + error)[top - 1]
+        # The first draw of `mle` is its estimate, by which its candidates are ranked.
+        leads_first_draw = behind[0] <= np.sort(behind[0])[top - 1]
+        pool = pool[could_win | could_rank | leads_first_draw]
     return pool, problem.scores(pool, problem.draws)
 
 

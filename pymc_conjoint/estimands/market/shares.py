@@ -23,6 +23,7 @@ def shares(
     exponent: float = 1.0,
     noise: float | None = None,
     product_noise: float = 0.0,
+    price: str | None = None,
     availability: Known | None = None,
     calibrate: Known | tuple[Any, ...] | None = None,
     extrapolate: bool = False,
@@ -39,7 +40,9 @@ def shares(
     products : DataFrame, list of dict, or dict of dict
         One row a product, with a column for each attribute. Products are named by a ``product``
         column, or else by the index. If an attribute's levels stand for numbers, any number between
-        them will do, and its part-worth is interpolated.
+        them will do, and its part-worth is interpolated. A product that the study cannot speak
+        of is refused: one with an attribute that does not apply to it, a price beyond those shown
+        for such products, or a prohibited combination whose utility is unidentified.
     by : str, list of str, or dict, optional
         Columns that split the respondents into subgroups. A dict gives a numeric column its bin
         edges, or a number of equal-sized groups. "segment" splits by a model's own segments.
@@ -54,18 +57,22 @@ def shares(
         People choose by the model's probabilities, take their best option, or take the best after
         errors are added to their part-worths. Copies of a product then split one share.
     exponent : float
-        Multiplies the utilities. Below 1 flattens the shares.
+        Multiplies the utilities. Below 1 flattens the shares. Not for plain first choice.
     noise, product_noise : float, optional
         For randomised first choice: the sd of each part-worth's normal error, by default as much
         in all as the logit's own; and the scale of a Gumbel error on each product, by default 0.
+    price : str, optional
+        For randomised first choice: the price attribute, which gets no error, if it is not called
+        price.
     availability : dict, optional
         For a product, the fraction of buyers who find it on offer, independently of the others.
     calibrate : dict or tuple, optional
         Known shares of these products by name, or ``(today's products, their shares)`` with an
         optional third item, their availability. Each gets a constant in each draw that reproduces
-        its share, and keeps it under that name.
+        its share, and keeps it under that name, or under a new one if nothing else about it
+        changes. Removing one product and adding another is refused, since it may be a renaming.
     extrapolate : bool
-        Whether to allow numbers beyond those tested.
+        Whether to allow numbers beyond those tested, overall or for that product.
     utility : callable, optional
         For a model with utility terms of your own: ``utility(base, options, posterior)`` returns
         the whole utility from the design's, as the model does. ``options`` maps column names to
@@ -86,6 +93,7 @@ def shares(
         exponent=exponent,
         noise=noise,
         product_noise=product_noise,
+        price=price,
         availability=availability,
         calibrate=calibrate,
         extrapolate=extrapolate,

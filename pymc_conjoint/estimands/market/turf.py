@@ -92,9 +92,10 @@ def turf(
 
         return average_over(some, audience, reached, len(candidates))[:, :, 0]
 
-    best, values, coords, attrs = find_best(Problem(space, score, fitted.draws), top, exhaustive)
+    problem = Problem(space, score, fitted)
+    best, values, coords, attrs = find_best(problem, top, exhaustive)
     other = "frequency" if objective == "reach" else "reach"
-    coords[other] = score(best, fitted.draws, other).mean(axis=(0, 1))
+    coords[other] = problem.expected(score(best, fitted.draws, other))
     table, names = space.describe(best)
     result = fitted.label(objective, values, {"candidate": names}, objective == "reach")
     return with_candidates(result, table, coords, attrs)

@@ -8,6 +8,7 @@ from scipy.special import ndtr, softmax
 
 import pymc_conjoint as pc
 from pymc_conjoint.estimands.market.options import open_market
+from tests.markets import pooled_fit
 from tests.samples import PRODUCTS, PRODUCTS_X, TESTED, brief_fit, own_utilities
 
 DRAWS = ("chain", "draw")
@@ -39,7 +40,7 @@ def test_randomised_first_choice_has_its_closed_form_and_copies_split_one_share(
     )
     share = pc.shares(pooled, pair, rule="randomized_first_choice", noise=0.8, exponent=1.5)
     lead = 1.5 * pooled.posterior["beta_mean"][..., 0]
-    np.testing.assert_allclose(share[..., 1], ndtr(lead / (0.8 * 2**0.5)), atol=0.004)
+    np.testing.assert_allclose(share[..., 1], ndtr(lead / (0.8 * 2**0.5)), atol=0.006)
     once, twice = (
         pc.shares(pooled, PRODUCTS.iloc[rows].reset_index(drop=True), rule="rfc")
         for rows in ([0, 1, 2], [0, 1, 2, 2])
@@ -53,9 +54,9 @@ def test_randomised_first_choice_has_its_closed_form_and_copies_split_one_share(
 
 def test_randomised_first_choice_matches_a_plain_simulation(shop):
     rng, utility = np.random.default_rng(0), own_utilities(shop, TESTED)[0, 0]
-    levels = pd.get_dummies(TESTED.astype(str)).to_numpy(float)
+    levels = pd.get_dummies(TESTED.drop(columns="price")).to_numpy(float)
     errors = np.column_stack(
-        [rng.normal(size=(4000, levels.shape[1])) @ levels.T, 2 * rng.normal(size=4000)]
+        [rng.normal(size=(4000, levels.shape[1])) @ levels.T, 3**0.5 * rng.normal(size=4000)]
     )
     expected = np.eye(4)[(utility[:, None] + 0.6 * errors).argmax(-1)].mean((0, 1))
     np.testing.assert_allclose(
@@ -148,6 +149,8 @@ def test_calibrated_pooled_shares_have_a_closed_form(pooled):
         (TESTED.assign(price=2500), {}, "'price' is 2500.*1200 to 2400.*extrapolate=True"),
         (TESTED, {"rule": "best"}, "rule= must be"),
         (TESTED, {"exponent": 0}, "exponent= must be"),
+        (TESTED, {"exponent": 2, "rule": "first_choice"}, "cannot change which option is best"),
+        (TESTED, {"price": "price"}, "needs price="),
         (TESTED, {"noise": 1}, "belong to rule"),
         (TESTED, {"availability": {"racer": 1}}, "racer"),
         (TESTED, {"availability": {"city": 60}}, "between 0 and 1"),
@@ -164,3 +167,18 @@ def test_calibrated_pooled_shares_have_a_closed_form(pooled):
 def test_bad_markets_are_refused(shop, products, options, message):
     with pytest.raises(ValueError, match=message):
         pc.shares(shop, products, **options)
+
+
+@pytest.mark.parametrize("term", ["C(price)", "price", "C(fare)"])
+def test_randomised_first_choice_keeps_what_a_price_step_costs(bikes, term):
+    column = "fare" if "fare" in term else "price"
+    table = bikes.rename(columns={"price": column})
+    fit = pooled_fit(f"brand + battery + folding + {term}", table)
+    market = table[["brand", "battery", "folding"]].drop_duplicates()[:7].reset_index(drop=True)
+
+    def cost(rule):
+        prices = ([1600] * 7, [2000] + [1600] * 6)
+        now, dearer = (pc.shares(fit, market.assign(**{column: p}), rule=rule) for p in prices)
+        return float(1 - dearer[0, 0, 0] / now[0, 0, 0])
+
+    assert 0.9 < cost("rfc") / cost("share_of_preference") < 1.6

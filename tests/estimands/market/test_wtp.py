@@ -38,24 +38,16 @@ def test_a_price_beyond_those_tested_is_not_made_up(shop):
     assert pc.summary(rise)["median"].tolist() == [0, np.inf, np.inf]
 
 
-def test_quantiles_are_across_people_and_no_mean_is_reported(shop, bikes):
-    beta = shop.posterior["beta"]
-    prices = np.concatenate(
-        [
-            0 * beta.values[..., :1],
-            beta.sel(coef=[f"price[{p}]" for p in (1600, 2000, 2400)]).values,
-        ],
-        -1,
-    )
-    slope = np.polyfit([1200, 1600, 2000, 2400], prices.reshape(-1, 4).T, 1)[0].reshape(
-        prices.shape[:3]
-    )
-    ratios = -beta.sel(coef="folding[yes]").values / slope
-    found = pc.wtp(shop, respondents="sample", quantiles=[0.1, 0.5]).sel(level="folding[yes]")
+def test_quantiles_are_across_people_and_no_mean_is_reported(bikes):
+    few = bikes[bikes.id <= 80]
+    idata = brief_fit("choice ~ (folding + price | id)", few, constraints={"price": "negative"})
+    beta = idata.posterior["beta"].values
+    ratios = -beta[..., 0] / beta[..., 1]
+    found = pc.wtp(idata, respondents="sample", quantiles=[0.1, 0.5]).sel(level="folding[yes]")
     expected = np.quantile(ratios, [0.1, 0.5], axis=2, method="averaged_inverted_cdf")
     np.testing.assert_allclose(found, np.moveaxis(expected, 0, -1))
     weights = dict(zip(range(1, 81), np.arange(80) ** 1.5, strict=True))
-    found = pc.wtp(shop, respondents="sample", weights=weights).sel(level="folding[yes]")
+    found = pc.wtp(idata, respondents="sample", weights=weights).sel(level="folding[yes]")
     expected = np.quantile(
         ratios, 0.5, axis=2, method="inverted_cdf", weights=list(weights.values())
     )
