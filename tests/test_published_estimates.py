@@ -34,7 +34,7 @@ def test_candy(shared):
     assert_estimates(fit, {"dark": 1.38629, "soft": -2.19722, "nuts": 0.84730})
     assert_estimates(fit, {"dark": 0.79057, "soft": 1.05409, "nuts": 0.69007}, "std_error")
     shares = [0.054, 0.126, 0.006, 0.014, 0.216, 0.504, 0.024, 0.056]
-    assert_mean(pc.shares(at_estimate(fit), data.head(8)), shares, 1e-6)
+    np.testing.assert_allclose(pc.summary(pc.shares(fit, data.head(8))).estimate, shares, atol=1e-6)
     assert_mean(pc.marginal_means(at_estimate(fit), "dark"), [0.05, 0.20], 1e-6)
 
 

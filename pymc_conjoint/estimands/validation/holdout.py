@@ -86,7 +86,7 @@ def score_holdout(
     profiles = study.read(table.iloc[tasks.row[tasks.is_profile]], "the holdout")
     seen = np.zeros(len(known), dtype=bool)
     if may_overlap:
-        seen = fitted_tasks(fitted, tasks, profiles, first.picked)
+        seen = fitted_tasks(fitted, tasks, profiles, first.shares)
 
     picks = first.shares
     chances = _chances(fitted, tasks, draws, known)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from pymc_conjoint.design.task_ids import task_codes
 from pymc_conjoint.design.tasks import Tasks
@@ -9,16 +10,14 @@ from pymc_conjoint.estimands.fitted import Fitted
 from pymc_conjoint.estimands.validation.first_choices import first_choices
 from pymc_conjoint.families import get_family
 
-#: People who are asked a task again agree with themselves well under this often.
-_SAME_ANSWERS = 0.97
-#: Fewer repeated tasks than this could all agree by chance.
-_ENOUGH = 30
+#: People who are asked a task again agree with themselves less often than this.
+_RETEST_AGREEMENT = 0.9
 
 
 def fitted_tasks(
     fitted: Fitted, tasks: Tasks, profiles: dict[str, np.ndarray], picked: np.ndarray
 ) -> np.ndarray:
-    """Flag the holdout's tasks that were fitted, given their profiles and first choices.
+    """Flag the holdout's tasks that were fitted, given their profiles and `FirstChoices.shares`.
 
     A task is a suspect if the same person was shown the same options. That also happens when a
     task is repeated, or by chance in a small design, but then some of the answers differ.
@@ -38,12 +37,11 @@ def fitted_tasks(
         is_suspect, agrees = _matches(held, seen, ["person", "task", "options"])
         if agrees[is_suspect].all():
             is_fitted |= agrees
-    if study.keys.respondent:
-        # The tasks may have been renumbered. One that a person saw twice could match either answer.
-        once = seen.drop_duplicates(["person", "options"], keep=False)
-        is_suspect, agrees = _matches(held, once, ["person", "options"])
-        if is_suspect.sum() >= _ENOUGH and agrees[is_suspect].mean() >= _SAME_ANSWERS:
-            is_fitted |= _matches(held, seen, ["person", "options"])[1]
+    # The tasks may have been renumbered. One that was fitted twice could match either answer.
+    once = seen.drop_duplicates(["person", "options"], keep=False)
+    is_suspect, agrees = _matches(held, once, ["person", "options"])
+    if stats.binom.sf(agrees.sum() - 1, is_suspect.sum(), _RETEST_AGREEMENT) < 0.05:
+        is_fitted |= _matches(held, seen, ["person", "options"])[1]
     return is_fitted
 
 
@@ -57,7 +55,7 @@ def _seen(fitted: Fitted) -> pd.DataFrame:
     options = np.insert(hashes, nones, 0)[asked["option"] * is_option] * is_option
     family = get_family(study.family)
     first = first_choices(family, asked["observed"], asked["picks"], asked["option"] != -1)
-    table = _fingerprints(options, first.picked)
+    table = _fingerprints(options, first.shares)
     table["person"] = asked["person"] if study.keys.respondent else 0
     return table.assign(task=asked["task"]) if "task" in asked else table
 
@@ -69,7 +67,8 @@ def _profile_hashes(profiles: dict[str, np.ndarray], count: int) -> np.ndarray:
 
 def _fingerprints(options: np.ndarray, picked: np.ndarray) -> pd.DataFrame:
     """Sum the hashes of each task's options, and of those picked, so that order is ignored."""
-    answer = (options * (picked > 0)).sum(axis=1)
+    amounts = np.rint(1000 * picked).astype(np.uint64)
+    answer = (options * amounts).sum(axis=1)
     return pd.DataFrame({"options": options.sum(axis=1), "answer": answer})
 
 

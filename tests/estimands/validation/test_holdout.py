@@ -99,3 +99,11 @@ def test_a_registered_family_of_worst_choices_mirrors_the_best(bikes, monkeypatc
     assert pc.predictive_check(fits[1], "level").p_value.min() > 0.3
     folds = pc.cross_validate(POOLED, bikes, task="task", respondent="id", family="worst", **FOLDS)
     assert folds.estimate["new", "hit_rate"] == pytest.approx(best.estimate.iloc[0], abs=0.06)
+
+
+def test_fitted_tasks_are_found_without_any_ids(bikes):
+    anonymous = bikes.drop(columns=["id", "task"])
+    fit = pc.mle(POOLED, anonymous[:3000], task=3, draws=9)
+    tasks = pc.validate(fit, anonymous[2700:3600]).tasks
+    # A few held-out tasks are, by chance, the same as a fitted one in options and answer.
+    assert 100 <= tasks["in-sample", "hit_rate"] <= 105

@@ -67,3 +67,10 @@ def test_counts_are_weighted_like_the_fit():
     check = pc.predictive_check(pooled(data, weights="w"), "level").sel(level="eco[yes]")
     assert check["observed"] == pytest.approx((data.w * data.choice)[data.eco == "yes"].sum())
     assert check["p_value"] > 0.5
+
+
+def test_the_pooled_minivans_model_fails(shared):
+    minivans = shared.minivans()
+    formula = "choice ~ C(seat) + cargo + eng + C(price)"
+    fit = pc.mle(formula, minivans["data"], task="ques", respondent="resp.id", draws=400)
+    assert {"between respondents[seat]", "between subgroups[carpool]"} <= failing(fit)
