@@ -9,10 +9,12 @@ import numpy as np
 import xarray as xr
 from scipy import sparse, stats
 
+from pymc_conjoint.design.applicability import not_shown_position
 from pymc_conjoint.design.comparisons import Comparison, comparisons
 from pymc_conjoint.design.groups import By
 from pymc_conjoint.design.reliability import Reliability, corrected, read_reliability
 from pymc_conjoint.design.steps import combination_codes, tied_levels
+from pymc_conjoint.design.study import Study
 from pymc_conjoint.estimands.audience import (
     Audience,
     Respondents,
@@ -147,6 +149,7 @@ def amce(
             f"reference=, at= or step= names {idle}, which the result leaves out. Add them to "
             "attributes=, or remove them."
         )
+    compared = {name: _between_levels(study, name, own) for name, own in compared.items()}
     swaps = [
         _swaps(survey, name, compared[name], common_support, ties, fitted.custom)
         for name in survey.names
@@ -193,6 +196,28 @@ def _as_shown(survey: Survey, name: str, common_support: bool, ties: bool) -> _A
     return Questions(slot, each, each, len(each)), shape
 
 
+def _absence(study: Study, name: str) -> int | None:
+    """Return the position of "not shown", if the design cannot compare it with a real level."""
+    coding = study.coding
+    omissions = [column for column in coding.coefs if column.is_not_shown]
+    is_estimated = name in coding.names(personal=False, columns=omissions)
+    return None if is_estimated else not_shown_position(study, name)
+
+
+def _between_levels(study: Study, name: str, compared: Comparison) -> Comparison:
+    """Leave "not shown" out of a comparison, unless the model has an effect for it."""
+    if (absent := _absence(study, name)) is None:
+        return compared
+    if compared.values[compared.reference] == absent:
+        raise ValueError(
+            f"The study cannot compare the levels of {name!r} with its not being shown. Pass one "
+            "of its real levels as reference=."
+        )
+    kept = np.flatnonzero(compared.values != absent).tolist()
+    labels = [compared.labels[level] for level in kept]
+    return Comparison(labels, compared.values[kept], kept.index(compared.reference))
+
+
 def _swaps(
     survey: Survey,
     name: str,
@@ -211,6 +236,8 @@ def _swaps(
     values = compared.values + compared.relative * study.profiles[name][:, None]
     nearest = own.locate(values)
     allowed = np.take_along_axis(survey.allowed(name) | (not common_support), nearest, axis=1)
+    if (absent := _absence(study, name)) is not None:
+        allowed &= (study.profiles[name] != absent)[:, None]
     support, first = combination_codes(list(allowed.T))
     asked = allowed.copy()
     if not ties:

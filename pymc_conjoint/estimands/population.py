@@ -228,41 +228,6 @@ def average_parts(
     return fitted.collect(average, runs)
 
 
-def quantiles_over(
-    fitted: Fitted,
-    audience: Audience,
-    statistic: Callable[[People], np.ndarray],
-    width: int,
-    levels: np.ndarray,
-) -> np.ndarray:
-    """Do what `average_over` does for weighted quantiles: (chain, draw, group, level, value)."""
-
-    def quantiles(chain: int, draws: np.ndarray) -> np.ndarray:
-        people, group, weight = simulate_people(fitted, audience, chain, draws)
-        values, found = statistic(people).mT, []
-        for members in (np.flatnonzero(group == each) for each in range(audience.groups)):
-            own, mass = values[..., members], weight[:, members]
-            found.append(_weighted_quantiles(own, mass, levels))
-        return np.stack(found, axis=1)
-
-    return fitted.collect(quantiles, runs_of(fitted, audience, width))
-
-
-def _weighted_quantiles(values: np.ndarray, weight: np.ndarray, levels: np.ndarray) -> np.ndarray:
-    """Take values (draw, value, person) and weights (draw, person) to (draw, level, value)."""
-    # Where the weight below a value is exactly the level, the next one is as good: take the middle.
-    ends = np.concatenate([levels - 1e-12, levels + 1e-12])
-    if not np.ptp(weight, axis=1).any() and weight.all():
-        found = np.sort(values, axis=-1)[..., np.ceil(ends * weight.shape[1]).astype(int) - 1]
-    else:
-        order = np.argsort(values, axis=-1)
-        below = np.take_along_axis(weight[:, None], order, axis=-1).cumsum(axis=-1)
-        ranks = np.stack([(below < end * below[..., -1:]).sum(axis=-1) for end in ends], axis=-1)
-        found = np.take_along_axis(values, np.take_along_axis(order, ranks, axis=-1), axis=-1)
-        found = np.where(below[..., -1:] > 0, found, np.nan)
-    return np.mean(np.split(found.mT, 2, axis=1), axis=0)
-
-
 def group_means(
     values: np.ndarray, weight: np.ndarray, group: np.ndarray, groups: int
 ) -> np.ndarray:

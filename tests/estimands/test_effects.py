@@ -5,6 +5,7 @@ from scipy.special import expit, logsumexp, ndtr
 
 import pymc_conjoint as pc
 from pymc_conjoint.estimands.survey import Survey
+from tests import markets
 from tests.samples import RANDOM, brief_fit, probabilities, with_none
 
 
@@ -350,3 +351,19 @@ def test_effects_of_the_binary_family(table, link, cdf):
 def test_an_unknown_attribute_is_refused(bikes_fit):
     with pytest.raises(ValueError, match="attributes= must name"):
         pc.amce(bikes_fit, "colour")
+
+
+def test_an_amce_of_partial_profiles_is_over_those_that_show_the_attribute():
+    data = markets.partial_profiles()
+    idata = markets.pooled_fit("a + b + c", data)
+    result = pc.amce(idata, "b")
+    assert result["level"].values.tolist() == ["b[s]", "b[t]"]
+    slopes = idata["mle"]["estimate"].to_series()
+    shown = data[data.b != "not shown"]
+    utility = sum((shown[coef[0]] == coef[2]) * slope for coef, slope in slopes.items())
+    rivals = np.exp(utility).groupby([shown.id, shown.task]).transform("sum") - np.exp(utility)
+    at_s = utility - (shown.b == "t") * slopes["b[t]"]
+    at_t = at_s + slopes["b[t]"]
+    change = 1 / (1 + rivals * np.exp(-at_t)) - 1 / (1 + rivals * np.exp(-at_s))
+    # The first draw is the estimate.
+    assert float(result[0, 0, 1]) == pytest.approx(change.mean())

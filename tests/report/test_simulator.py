@@ -6,6 +6,9 @@ import pytest
 from scipy.special import softmax
 
 import pymc_conjoint as pc
+from pymc_conjoint.design.study import Study
+from pymc_conjoint.estimands.market.feasible import ProductSpace
+from tests import markets
 from tests.samples import POOLED, PRODUCTS, PRODUCTS_X, RANDOM, TESTED, brief_fit
 
 DRAWS = ("chain", "draw")
@@ -148,3 +151,51 @@ def test_a_failed_write_leaves_the_old_page(pooled, tmp_path):
     with pytest.raises(UnicodeEncodeError):
         pc.simulator(pooled, path, PRODUCTS, title="half a character: \ud83d")
     assert path.read_bytes() == before
+
+
+def test_an_attribute_that_does_not_apply_is_not_offered(open_page):
+    idata = markets.pooled_fit("mode + cost + wait + seat", markets.trips())
+    products = {
+        "car": {"mode": "car", "cost": 4, "wait": 0, "seat": "not shown"},
+        "train": {"mode": "train", "cost": 4, "wait": 10, "seat": "first"},
+    }
+    page = open_page(idata, products)
+    page.click("#draw")
+    offered = page.locator("#sensitivity tbody th").all_inner_texts()
+    assert [row for row in offered if row.startswith(("seat", "wait"))] == [
+        "wait: 0 (now)",
+        "seat: not shown (now)",
+    ]
+    page.get_by_label("seat of product 1").select_option(label="first")
+    assert "car cannot exist. With this mode, seat does not apply" in page.inner_text("#problem")
+    assert not shown(page)
+    assert len(shown(open_page(idata))) == 3
+
+
+def summed_prices():
+    table = markets.profiles(line=list("ABC"), days=[7, 10], cabin=["inside", "suite"])
+    total = 100 * table.days + 600 * (table.cabin == "suite") + 300 * (table.line == "C")
+    table["price"] = total * np.random.default_rng(1).uniform(0.9, 1.1, len(table))
+    return markets.answered(table, 0.2 * table.days - 0.001 * table.price)
+
+
+@pytest.mark.parametrize(
+    ("terms", "study"),
+    [
+        ("days + line + price", markets.cruises),
+        ("days + line + cabin + price", summed_prices),
+        ("a + b + c", markets.partial_profiles),
+    ],
+)
+def test_the_page_allows_the_products_that_python_does(open_page, terms, study):
+    idata = markets.pooled_fit(terms, study())
+    page = open_page(idata)
+    assert len(shown(page)) == 3
+    coded = Study.from_fit(idata)[0]
+    rng = np.random.default_rng(0)
+    profiles = {name: rng.choice(values, 300) for name, values in coded.profiles.items()}
+    expected = ProductSpace.of(coded).possible(profiles, stated=list(profiles))
+    rows = np.column_stack(list(profiles.values())).tolist()
+    found = page.evaluate("rows => rows.map(row => !impossibility(row))", rows)
+    assert 0.1 < expected.mean() < 0.9
+    np.testing.assert_array_equal(found, expected)

@@ -62,14 +62,22 @@ function showShares(target, heading, rows) {
   target.replaceChildren(element("thead", {}, element("tr", {}, ...head)), element("tbody", {}, ...body));
 }
 
-function update() {
+// Says what keeps the market from having shares, or returns an empty string.
+function problem() {
   const invalid = document.querySelector("[aria-invalid=true]");
-  byId("problem").textContent = invalid
-    ? `${invalid.ariaLabel} must be a number from ${invalid.min} to ${invalid.max}, the range tested.`
-    : "";
-  byId("download").disabled = byId("draw").disabled = Boolean(invalid);
+  if (invalid) {
+    return `${invalid.ariaLabel} must be a number from ${invalid.min} to ${invalid.max}, the range tested.`;
+  }
+  const impossible = products.find((product) => impossibility(product.values));
+  return impossible ? `${nameOf(impossible)} cannot exist. ${impossibility(impossible.values)}` : "";
+}
+
+function update() {
+  const message = problem();
+  byId("problem").textContent = message;
+  byId("download").disabled = byId("draw").disabled = Boolean(message);
   byId("sensitivity").replaceChildren();
-  if (invalid) return byId("shares").replaceChildren();
+  if (message) return byId("shares").replaceChildren();
   table = shares(crowd, market()).map((share, index) => ({
     ...share,
     product: products[index],
@@ -136,8 +144,9 @@ function drawSensitivity() {
     return largest + Math.log(sum);
   });
   const rows = data.attributes.flatMap((attribute, index) =>
-    attribute.labels.map((label, level) => {
+    attribute.labels.flatMap((label, level) => {
       const value = attribute.numbers ? attribute.numbers[level] : level;
+      if (impossibility(values.with(index, value))) return [];
       const own = utilities(crowd, coded(values.with(index, value)));
       const current = value === values[index];
       const [share] = shares(crowd, others.length ? [own, rivals] : [own]);

@@ -9,7 +9,6 @@ from string import Template
 from typing import Literal
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 from pymc_conjoint.design.groups import By
@@ -17,13 +16,16 @@ from pymc_conjoint.design.study import Study
 from pymc_conjoint.estimands.audience import Weights
 from pymc_conjoint.estimands.custom import Utility
 from pymc_conjoint.estimands.levels import require_grouped
+from pymc_conjoint.estimands.market.feasible import ProductSpace
 from pymc_conjoint.estimands.market.options import open_market
 from pymc_conjoint.estimands.market.products import Products
 from pymc_conjoint.io.atomic import replacing
+from pymc_conjoint.report.simulator.limits import limits_of
 from pymc_conjoint.report.simulator.payload import attributes_of, people_of
 from pymc_conjoint.report.summary import interval_options
 
 MAX_BYTES = 5_000_000
+_SCRIPTS = ("model.js", "limits.js", "page.js")
 
 
 def simulator(
@@ -50,7 +52,7 @@ def simulator(
     path : path
         The file to write.
     products : optional
-        The market that the page opens with, as in `shares`. By default, two or three made-up ones.
+        The market that the page opens with, as in `shares`. By default, three that were shown.
     by : str, list or dict, optional
         Columns to filter by, each on its own. By default, the covariates with a few values. A
         model's own segments are always offered. Groups of under ten people never are.
@@ -79,7 +81,8 @@ def simulator(
             "single them out. Leave respondents= out, or use pc.shares."
         )
     require_grouped(study, study.attributes)
-    products = _made_up(study) if products is None else products
+    if products is None:
+        products = ProductSpace.of(study).examples(3).rename(lambda row: f"Product {row + 1}")
     market = open_market(idata, products, weights=weights, utility=utility)
     if (custom := market.fitted.custom) and (
         custom.names or (custom.terms({}, 0, np.arange(1))[1] != 1).any()
@@ -90,6 +93,7 @@ def simulator(
     start = np.column_stack(list(market.profiles.values()))
     data = {
         "attributes": attributes_of(market),
+        "limits": limits_of(market),
         "none": study.coding.none_row.tolist() if market.none else None,
         "products": [
             {"name": str(n), "values": v} for n, v in zip(market.names, start.tolist(), strict=True)
@@ -102,7 +106,7 @@ def simulator(
         title=html.escape(title),
         # Without its "<", no label can close the script or open a comment.
         data=json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c"),
-        script="".join((assets / name).read_text("utf-8") for name in ("model.js", "page.js")),
+        script="".join((assets / name).read_text("utf-8") for name in _SCRIPTS),
     )
     if len(page) > MAX_BYTES:
         raise ValueError(
@@ -111,13 +115,3 @@ def simulator(
     with replacing(path) as temporary:
         temporary.write_text(page, encoding="utf-8")
     return Path(path)
-
-
-def _made_up(study: Study) -> pd.DataFrame:
-    """Return products with the first, middle and last level of every attribute."""
-    columns = {}
-    for name, shown in study.profiles.items():
-        values = study.coding.variables[name].levels or np.unique(shown)
-        columns[name] = [values[0], values[len(values) // 2], values[-1]]
-    table = pd.DataFrame(columns).drop_duplicates()
-    return table.set_axis([f"Product {number + 1}" for number in range(len(table))])
