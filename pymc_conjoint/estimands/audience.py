@@ -193,7 +193,9 @@ def _respondents(fitted: Fitted, mode: str, bins: dict[str, Any]) -> Audience:
     people, own_bins = with_own_columns(study.people, bins, study.respondents)
     traits = Traits.of(fitted)
     unknown = [name for name in bins if not traits.explain_column(people[name])]
-    if unknown and (mode != "sample" or fitted.is_pooled):
+    is_by_id = study.keys.respondent in unknown
+    can_differ = not fitted.is_pooled and (is_by_id or not fitted.fixed_terms)
+    if unknown and not (mode == "sample" and can_differ):
         raise _unknown_groups(fitted, unknown[0])
     group, coords = split(people, own_bins, study.weights, study.keys.respondent)
     audience = replace(each_respondent(fitted), group=group, coords=coords)
@@ -253,8 +255,14 @@ def _unknown_groups(fitted: Fitted, name: str) -> ValueError:
             f"by={name!r} needs each person's own slopes: random slopes in the formula, and "
             "respondents='sample'."
         )
+    if fixed := fitted.fixed_terms:
+        return ValueError(
+            f"The model knows nothing of {name!r}, so by={name!r} would give every group the same "
+            f"slopes on {fixed}. Fit again with covariates={name!r}, and with those terms random "
+            f"or interacted with it, as in '{fixed[0]} * {name}'."
+        )
     harm = "give every group the same slopes" if fitted.is_pooled else "shrink real differences"
-    is_correctable = len(fitted.random) == len(fitted.coefs) and fitted.segments == 1
+    is_correctable = not fitted.is_pooled and fitted.segments == 1
     other_way = ", or pass respondents='sample'" if is_correctable else ""
     return ValueError(
         f"The model knows nothing of {name!r}, so by={name!r} would {harm}. Fit again with "
@@ -303,8 +311,7 @@ def reweighted(fitted: Fitted, weights: Weights, respondents: Respondents) -> Fi
             "A pooled model's slopes are those of the sample as it was weighted in the fit, and "
             "other weights cannot move them afterwards. Fit again with these as weights=."
         )
-    has_fixed = 0 < len(fitted.random) < len(fitted.coefs)
-    if has_fixed and respondents != "sample" and not Traits.of(fitted).explain_weights(found):
+    if fitted.fixed_terms and not Traits.of(fitted).explain_weights(found):
         raise ValueError(
             "The fixed coefficients are the sample's, and weights that the model does not have "
             "cannot move them afterwards. Fit again with these as weights=."

@@ -159,6 +159,14 @@ class Fitted:
         return self.slopes.ndim == 3
 
     @property
+    def fixed_terms(self) -> list[str]:
+        """The terms whose slopes do not vary between people, in a model where others do."""
+        if not self.random.size:
+            return []
+        columns = enumerate(self.study.coding.coefs)
+        return list(dict.fromkeys(c.term for index, c in columns if index not in self.random))
+
+    @property
     def segments(self) -> int:
         """The number of segments."""
         return self.population["weight"].shape[-1] if "weight" in self.population else 1

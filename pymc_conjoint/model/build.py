@@ -121,6 +121,8 @@ def _task_weights(design: Design, beta: Any) -> np.ndarray | float:
     """Return a pooled model's survey weights, which sum to Kish's effective number of tasks."""
     weights = design.weights[design.respondent_index]
     record = hierarchy_of(beta)
-    if (design.slopes if record is None else not record.is_pooled) or np.ptp(weights) == 0:
+    is_pooled = not design.slopes if record is None else record.is_pooled
+    # Random answerers alone give a model variables for each person, but no slopes to weight.
+    if not (is_pooled or np.ndim(beta) == 1) or np.ptp(weights) == 0:
         return 1.0
     return weights * weights.sum() / (weights**2).sum()

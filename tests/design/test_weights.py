@@ -52,3 +52,12 @@ def test_weighted_shares_are_unbiased_and_their_intervals_cover(source):
     assert ((low < true) & (true < high)).sum() >= 4
     unweighted = np.mean([benchmark.share(idata, weights=False).mean() for idata in fits])
     assert unweighted < true - 0.06
+
+
+def test_a_pooled_model_with_random_answerers_weights_its_likelihood():
+    data = benchmark.simulate("groups", seed=0)
+    options = {"formula": "choice ~ brand + eco + price", "respondent": "id", "weights": "w"}
+    plain = benchmark.share(benchmark.fit(data, 0, **options))
+    guessing = benchmark.share(benchmark.fit(data, 0, random_answers=True, **options))
+    # Without the weights, it is lower by 0.12.
+    assert float(guessing.mean()) == pytest.approx(float(plain.mean()), abs=0.03)

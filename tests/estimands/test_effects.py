@@ -40,11 +40,10 @@ def study():
 
 def test_marginal_means_match_their_definition(study):
     data, idata = study
-    commuters = data.groupby("id").w.first() * (data.groupby("id").commuter.first() == "yes")
-    result = pc.marginal_means(idata, respondents="sample", weights=commuters)
+    result = pc.marginal_means(idata, respondents="sample")
     shown = chance(idata, data)
     for level, name, value in [("brand[Aster]", "brand", "Aster"), ("price[2000]", "price", 2000)]:
-        rows = ((data[name] == value) & (data.commuter == "yes")).to_numpy()
+        rows = (data[name] == value).to_numpy()
         expected = np.average(shown[..., rows], axis=-1, weights=data.w[rows])
         np.testing.assert_allclose(result.sel(level=level), expected)
     assert set(result["attribute"].values) == {"brand", "folding", "price"}
@@ -200,15 +199,11 @@ def test_other_comparisons(pairs, options, level, new, old):
 
 def test_effects_conditional_on_another_attribute(pairs):
     data, idata = pairs
-    result = pc.amce(idata, by=["commuter", "brand"], respondents="sample")
+    result = pc.amce(idata, by=["id", "brand"], respondents="sample")
     change = chance(idata, data, price=2000) - chance(idata, data, price=1200)
-    rows = (data.brand == "Birch") & (data.commuter == "no")
-    selected = result.sel(level="price[2000]", brand="Birch", commuter="no")
-    # Each draw resamples the respondents, so only the means agree.
-    assert float(selected.mean()) == pytest.approx(change[..., rows].mean(), abs=0.03)
-    everyone = pc.amce(idata, by="brand", respondents="sample").sel(level="price[2000]")
-    expected = change[..., data.brand == "Birch"].mean(-1)
-    np.testing.assert_allclose(everyone.sel(brand="Birch"), expected)
+    rows = (data.brand == "Birch") & (data.id == 2)
+    selected = result.sel(level="price[2000]", brand="Birch", id=2)
+    np.testing.assert_allclose(selected, change[..., rows].mean(-1))
     with pytest.warns(UserWarning, match="no interaction with 'folding'"):
         pc.amce(idata, by="folding")
 

@@ -38,7 +38,10 @@ def test_weights_that_cannot_reach_the_slopes_are_refused(skewed, unaware_fit):
         share(unaware_fit, weights="w", respondents="typical")
     partly = brief_fit("choice ~ price + (brand + eco | id)", skewed)
     with pytest.raises(ValueError, match="fixed coefficients"):
-        share(partly, weights="w")
+        share(partly, weights="w", respondents="sample")
+    with pytest.raises(ValueError, match=r"same slopes on \['price'\].*'price \* high'"):
+        share(partly, by="high", respondents="sample")
+    assert share(partly, by="id", respondents="sample").sizes["id"] == 400
 
 
 def test_a_continuous_covariate_does_not_pass_for_any_weights_or_groups(skewed):
