@@ -47,6 +47,7 @@ def consumer_surplus(
     ----------
     idata, price, quantiles, **options
         As in `wtp`. Known shares in ``calibrate`` are those of ``before``, unless it has products.
+        An ``availability`` of zero takes a product out of ``after``.
     before, after
         The products of each market, as in `shares`.
 
@@ -56,7 +57,7 @@ def consumer_surplus(
     """
     if not isinstance(known := options.get("calibrate"), tuple | None):
         options = options | {"calibrate": (before, known)}
-    first, name = open_priced(idata, before, price, options)
+    first, name = open_priced(idata, before, price, options | {"availability": None})
     second = open_priced(idata, after, price, options)[0]
     both = {n: np.append(own, second.profiles[n]) for n, own in first.profiles.items()}
     first.space.require_identified(both, [*first.names, *second.names], first.none)
@@ -118,7 +119,7 @@ def surplus(
     before: Market, after: Market, changes: Changes, price: str, quantiles: Quantiles
 ) -> tuple[np.ndarray, dict[str, Any]]:
     """Compare ``after``, with each of some changes (scenario, product), with ``before``."""
-    _require_plain_logit(before)
+    _require_plain_logit(after)
     fitted = before.fitted
     curve = PriceCurve.of(before.study, price, as_in_shares=before.extrapolate)
     targets, coords = read_quantiles(quantiles, fitted, before.audience)

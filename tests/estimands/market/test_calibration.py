@@ -54,3 +54,7 @@ def test_surplus_follows_a_calibration(pooled):
     found = pc.consumer_surplus(pooled, TESTED, RIVALS, calibrate=KNOWN)
     slope = pooled.posterior["beta_mean"].values[..., -1]
     np.testing.assert_allclose(found, np.log(1 - 0.7) / -slope, rtol=1e-3)
+    withdrawn = pc.consumer_surplus(
+        pooled, TESTED, TESTED, calibrate=KNOWN, availability={"city": 0}
+    )
+    np.testing.assert_allclose(withdrawn, found)
