@@ -108,7 +108,18 @@ def test_chocolate_willingness_to_pay_is_in_dollars(shared):
     levels = {name: study["levels"][name] for name in ("Brand", "Price")}
     fit = pc.mle(**pooled | {"levels": levels}, values={"Price": dollars})
     estimate = fit["mle/estimate"].values
-    slope = np.polyfit(dollars, [0, *estimate[3:6]], 1)[0]
+    worths = np.array([0, *estimate[3:6]])
+    # Price falls from 2.49 until it makes up for Dove.
+    dove = np.interp(worths[-1] - estimate[0], worths[::-1], dollars[::-1]) - 2.49
+    found = pc.summary(pc.wtp(fit, base_price=2.49))["estimate"]
+    np.testing.assert_allclose(found["Brand[Dove]"], dove)
+
+
+@pytest.mark.slow
+def test_chocolate_willingness_to_pay_survives_positive_price_slopes(shared):
+    idata = pc.fit(**shared.chocolate(), values={"Price": [0.99, 1.49, 1.99, 2.49]}, **QUIET)
+    found = pc.summary(pc.wtp(idata, attributes=["Brand", "Sugar"]))["median"]
+    # The pooled logit's ratios.
     np.testing.assert_allclose(
-        pc.summary(pc.wtp(fit))["median"][1:], -estimate[:3] / slope, atol=1e-3
+        found[["Brand[Dove]", "Sugar[Sugar free]"]], [-0.73, -1.87], atol=0.3
     )

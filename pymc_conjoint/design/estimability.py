@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 
-from pymc_conjoint.design.applicability import not_shown_position
+from pymc_conjoint.design.applicability import condition_of, not_shown_position, real_values
 from pymc_conjoint.design.coding import Part
 from pymc_conjoint.design.formula import Factor, Term, parse_formula
 from pymc_conjoint.design.prohibitions import Constraints
@@ -72,6 +72,20 @@ class Estimability:
 def are_comparable(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Flag the pairs of signatures whose difference in utility is identified."""
     return (np.abs(first - second) < _SAME_SIGNATURE).all(axis=-1)
+
+
+def is_none_identified(study: Study) -> bool:
+    """Tell whether none can be compared with a whole product, not just with partial ones."""
+    if not study.has_none.any() or (estimability := Estimability.of(study)) is None:
+        return True
+    whole = dict(study.profiles)
+    for name in study.attributes:
+        if (position := not_shown_position(study, name)) is not None:
+            condition = condition_of(study, name)
+            applies = True if condition is None else condition.applies(study.profiles)
+            is_gap = (whole[name] == position) & applies
+            whole[name] = np.where(is_gap, real_values(study, name)[0], whole[name])
+    return bool(are_comparable(estimability.signatures(whole), estimability.none_signature).any())
 
 
 def _owners(study: Study) -> dict[str, str]:

@@ -8,6 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from pymc_conjoint.design.applicability import conditions_of
+from pymc_conjoint.design.estimability import is_none_identified
 from pymc_conjoint.design.groups import By
 from pymc_conjoint.design.steps import level_coords
 from pymc_conjoint.design.study import Study
@@ -61,7 +62,7 @@ class _Scaler:
         worths = Worths.of(study, study.attributes, is_centred)
         rows = worths.centred if is_centred else worths.against_first
         labels = dict(worths.labels)
-        if coding.none_row.any() or study.has_none.any():
+        if (coding.none_row.any() or study.has_none.any()) and is_none_identified(study):
             # None is measured from the product whose part-worths are all zero.
             mean = coding.profile_matrix(study.profiles, study.task_size.sum()).mean(axis=0)
             origins = (worths.rows - rows - mean)[worths.starts]

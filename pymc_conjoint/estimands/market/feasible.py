@@ -16,7 +16,7 @@ from pymc_conjoint.design.ranges import Limits, RangeTable, dependent_number, fi
 from pymc_conjoint.design.showings import first_tasks
 from pymc_conjoint.design.steps import MAX_TESTED_VALUES, Steps, has_numbers, steps_of
 from pymc_conjoint.design.study import Study
-from pymc_conjoint.estimands.market.products import tested_numbers
+from pymc_conjoint.estimands.market.products import real_numbers
 from pymc_conjoint.io.columns import NOT_SHOWN, label_of
 
 #: Level positions or numbers by attribute, one for each product, as in `Market.profiles`.
@@ -79,7 +79,7 @@ class ProductSpace:
         steps = real_steps(self.study, name)
         if steps.ranges is None or name not in self._ranges:
             return replace(steps, values=self._as_products(name, steps.values))
-        numbers = tested_numbers(self.study, name)
+        numbers = real_numbers(self.study, name)
         most = _PRICES_TO_TRY
         if product is not None:
             low, high = self.limits(name, product)
@@ -92,7 +92,7 @@ class ProductSpace:
 
     def limits(self, name: str, profiles: Profiles) -> Limits:
         """Return the least and the most of a number that the study showed for each product."""
-        tested = tested_numbers(self.study, name)
+        tested = real_numbers(self.study, name)
         low, high = self._conditional_limits(name, profiles)
         return np.maximum(low, tested[0]), np.minimum(high, tested[-1])
 
@@ -189,7 +189,7 @@ class ProductSpace:
             when = {name: self._values(name)[flags].tolist() for name, flags in rule.items()}
             rules.append({"when": when, "reason": "The study never showed this combination."})
         for name, ranges in self._ranges.items():
-            tested = tested_numbers(self.study, name)
+            tested = real_numbers(self.study, name)
             for table in (own for own in ranges if isinstance(own, RangeTable)):
                 for cell in np.argwhere(np.isfinite(table.low) | np.isfinite(table.high)):
                     given = zip(table.given, cell, strict=True)

@@ -12,7 +12,7 @@ from pymc_conjoint.design.study import Study
 from pymc_conjoint.estimands.audience import Audience
 from pymc_conjoint.estimands.fitted import Fitted
 from pymc_conjoint.estimands.level_rows import LevelRows
-from pymc_conjoint.estimands.market.products import tested_numbers
+from pymc_conjoint.estimands.market.products import real_numbers
 from pymc_conjoint.estimands.population import People, average_over, column_slopes
 
 type Profiles = Mapping[str, np.ndarray]
@@ -67,7 +67,7 @@ class PriceCurve:
         has_levels = bool(coding.variables[name].levels) and not any(p.expression for p in parts)
         curve = cls(
             name=name,
-            tested=tested_numbers(study, name),
+            tested=real_numbers(study, name),
             columns=np.flatnonzero(np.array(reads)[coding.sources]),
             coding=replace(coding, coefs=coefs),
             is_linear=False,

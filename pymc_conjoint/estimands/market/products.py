@@ -67,7 +67,12 @@ def check_columns(study: Study, table: pd.DataFrame, others: Sequence[str]) -> N
 def tested_numbers(study: Study, name: str) -> np.ndarray:
     """Return the distinct numbers at which an attribute was shown, in order."""
     variable = study.coding.variables[name]
-    return np.unique(variable.as_numbers(real_values(study, name), name))
+    return np.unique(list(variable.numbers.values()) if variable.levels else study.profiles[name])
+
+
+def real_numbers(study: Study, name: str) -> np.ndarray:
+    """Return `tested_numbers` without the one that says that the attribute does not apply."""
+    return np.unique(study.coding.variables[name].as_numbers(real_values(study, name), name))
 
 
 def read_attribute(
@@ -91,9 +96,7 @@ def read_attribute(
 def within_tested(study: Study, name: str, values: np.ndarray, source: str) -> np.ndarray:
     """Return an attribute's numbers, unless some are beyond those tested."""
     if name in study.attributes:
-        shown = study.coding.variables[name].as_numbers(study.profiles[name], name)
-        low = shown.min()
-        high = shown.max()
+        low, high = tested_numbers(study, name)[[0, -1]]
         if (beyond := np.abs(values - np.clip(values, low, high)) > 1e-9 * (high - low)).any():
             raise ValueError(
                 f"{name!r} is {values[beyond][0]:g} in {source}, but was only tested from {low:g} "

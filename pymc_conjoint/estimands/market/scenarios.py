@@ -14,7 +14,7 @@ from pymc_conjoint.estimands.market.market import Market
 from pymc_conjoint.estimands.market.options import open_market, open_priced
 from pymc_conjoint.estimands.market.products import (
     Products,
-    tested_numbers,
+    real_numbers,
     within_tested,
 )
 
@@ -128,7 +128,7 @@ def sensitivity(
 def price_grid(market: Market, product: int, name: str) -> np.ndarray:
     """Return evenly spaced prices across a product's range, with those tested if they are few."""
     low, high = price_limits(market, product, name)
-    tested = tested_numbers(market.study, name)
+    tested = real_numbers(market.study, name)
     if low < high:
         tested = np.unique(tested.clip(low, high))
     if len(tested) > MAX_TESTED_VALUES:

@@ -16,6 +16,7 @@ from tests.markets import (
     slopes_of,
     trips,
 )
+from tests.samples import with_none
 
 TRIPS = {
     "car": {"mode": "car", "cost": 4, "wait": 0, "seat": "not shown"},
@@ -188,6 +189,16 @@ def test_not_shown_is_no_level_of_a_partial_profile():
     same = [rival | {"b": "s"} for rival in rivals]
     hidden = [rival | {"b": "not shown"} for rival in rivals]
     np.testing.assert_allclose(pc.shares(fit, hidden), pc.shares(fit, same))
+
+
+def test_none_is_unknown_beside_whole_products_if_it_only_met_partial_ones():
+    table = with_none(partial_profiles().assign(commuter="no"))
+    fit = pooled_fit("a + b + c", table, alternative="option", none={"option": 4})
+    whole = [{"a": "p", "b": "s", "c": "u"}, {"a": "q", "b": "t", "c": "v"}]
+    with pytest.raises(ValueError, match="Pass none=False"):
+        pc.shares(fit, whole)
+    assert pc.shares(fit, whole, none=False).sizes["product"] == 2
+    assert "none" not in pc.partworths(fit).attribute
 
 
 def test_examples_can_exist(travel, cruise, crossed):
