@@ -62,11 +62,13 @@ def predict(
     )
 
 
-def predicted(fitted: Fitted, data: pd.DataFrame, new: bool | None) -> xr.DataArray:
-    """Do what `predict` does, on a fit that is open."""
+def predicted(
+    fitted: Fitted, data: pd.DataFrame, new: bool | None, tasks: Tasks | None = None
+) -> xr.DataArray:
+    """Do what `predict` does, on a fit that is open, and on ``tasks`` if they are arranged."""
     study, table = fitted.study, checked_table(data, "The new data")
     _check_columns(fitted, table, new)
-    tasks = _arrange(study, table)
+    tasks = tasks or _arrange(study, table)
     name = study.keys.respondent
     if name and name not in table and tasks.is_profile.sum(axis=1).max() > study.task_size.max():
         raise ValueError(f"The new data need the column {name!r}, to tell whose tasks they are.")
@@ -150,11 +152,12 @@ def _probabilities(
         slopes, z, multiplier, group, ones, ones, {}, np.bincount(person), None, member
     )
 
+    is_none = (tasks.none & tasks.available)[keep]
     shown = replace(
         study,
         profiles=study.read(profiles, "the new data"),
         task_size=is_profile.sum(axis=1),
-        has_none=tasks.none[keep].any(axis=1),
+        has_none=is_none.any(axis=1),
     )
     if fitted.custom:
         if known:
@@ -165,7 +168,7 @@ def _probabilities(
     questions = [Questions(each, each, each, len(each))]
     answers, weights = predict_totals(fitted, audience, shown, questions, _PAIRS)[:, :, :, 0]
     values = answers / weights
-    none_task, none_slot = np.nonzero(tasks.none[keep] & (tasks.row[keep] >= 0))
+    none_task, none_slot = np.nonzero(is_none & (tasks.row[keep] >= 0))
     bought = np.add.reduceat(values, np.cumsum(shown.task_size) - shown.task_size, axis=-1)
     rows = np.concatenate([profile_rows, tasks.row[keep][none_task, none_slot]])
     return rows, np.concatenate([values, np.maximum(1 - bought[..., none_task], 0)], axis=-1)

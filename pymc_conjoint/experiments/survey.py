@@ -23,8 +23,8 @@ _ROW = "row of the table"
 
 def split_arguments(kwargs: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """Return the arguments that belong to `Design`, and the others."""
-    if kwargs.get("keep"):
-        raise TypeError("keep= names columns to save with a fit, and this returns none. Remove it.")
+    if idle := [name for name in ("keep", "idata_kwargs") if kwargs.get(name)]:
+        raise TypeError(f"{idle[0]}= says what a fit holds, and this returns no fit. Remove it.")
     known = inspect.signature(Design).parameters
     ours = {name: value for name, value in kwargs.items() if name in known}
     return ours, {name: value for name, value in kwargs.items() if name not in known}

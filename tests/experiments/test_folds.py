@@ -114,6 +114,11 @@ def test_bad_requests_are_refused_before_any_fit(fitted, change, message):
     assert not fitted
 
 
+def test_arguments_about_the_stored_fit_are_refused():
+    with pytest.raises(TypeError, match="keep="):
+        pc.cross_validate(FORMULA, DATA, keep=["commuter"], **BRIEF)
+
+
 def test_ctrl_c_stops_all_the_fits(monkeypatch):
     extend = driver._Run.extend
     calls = []

@@ -81,7 +81,9 @@ def score_holdout(
     study = fitted.study
     table = checked_table(holdout, "The holdout")
     tasks, first = _read_answers(study, table)
-    draws = predicted(fitted if first.sign > 0 else _reversed(fitted), table, new)
+    # Where a dual response's follow-up was not asked, only the answers tell that none was absent.
+    arranged = tasks if get_family(study.family).follows_up else None
+    draws = predicted(fitted if first.sign > 0 else _reversed(fitted), table, new, arranged)
     known = draws["known"].values[tasks.row.max(axis=1)]
     profiles = study.read(table.iloc[tasks.row[tasks.is_profile]], "the holdout")
     seen = np.zeros(len(known), dtype=bool)
@@ -173,7 +175,8 @@ def _chances(fitted: Fitted, tasks: Tasks, draws: xr.DataArray, known: np.ndarra
     chances = tasks.is_profile * (
         point_values(values, draws)[tasks.row] + (guessing / options)[:, None]
     )
-    return chances + tasks.none * np.maximum(1 - chances.sum(axis=1, keepdims=True), 0)
+    is_none = tasks.none & tasks.available
+    return chances + is_none * np.maximum(1 - chances.sum(axis=1, keepdims=True), 0)
 
 
 def _share_cells(study: Study, tasks: Tasks, profiles: Any, kept: np.ndarray, width: int) -> Any:

@@ -107,3 +107,15 @@ def test_fitted_tasks_are_found_without_any_ids(bikes):
     tasks = pc.validate(fit, anonymous[2700:3600]).tasks
     # A few held-out tasks are, by chance, the same as a fitted one in options and answer.
     assert 100 <= tasks["in-sample", "hit_rate"] <= 105
+
+
+def test_a_dual_response_without_its_follow_up_is_a_forced_choice(bikes):
+    data = bikes.assign(buys=np.where(bikes.task <= 8, bikes.id % 2, np.nan))
+    options = {"task": "task", "respondent": "id", "family": "dual_response", "none": {"buys": 0}}
+    fit = pc.mle(POOLED, data[data.task <= 7], **options, draws=9)
+    design = pc.Design(POOLED, data[data.task > 8], task="task", respondent="id")
+    slopes = fit["mle/estimate"].sel(coef=design.coefs).values
+    forced = np.log(probabilities(design.X, slopes)[range(400), design.observed]).sum()
+    asked = 200 * pc.validate(fit, data[data.task == 8]).estimate["new", "log_score"]
+    found = pc.validate(fit, data[data.task >= 8]).estimate["new", "log_score"]
+    assert found == pytest.approx((forced + asked) / 600)
