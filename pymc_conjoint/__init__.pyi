@@ -44,7 +44,8 @@ from .inference.convergence import ConvergenceWarning
 from .inference.fit import fit
 from .inference.gibbs.step import HierarchicalGibbs
 from .inference.mle import likelihood_ratio_test, mle
-from .inference.ols.estimators import amce_ols, marginal_means_ols, subgroup_test
+from .inference.ols.amce import amce_ols
+from .inference.ols.estimators import marginal_means_ols, subgroup_test
 from .inference.sample import sample
 from .io.bayesm import read_bayesm
 from .io.datasets import load_dataset

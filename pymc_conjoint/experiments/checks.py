@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pymc_conjoint.design.steps import level_coords
-from pymc_conjoint.inference.ols.estimators import group_means
+from pymc_conjoint.inference.ols.estimators import effects_test, group_means
 from pymc_conjoint.inference.ols.regression import interactions, score_test
 from pymc_conjoint.inference.ols.rows import Rows
 from pymc_conjoint.io.columns import factorize, is_number, label_of
@@ -70,25 +70,24 @@ def check_design(
     task_of, position = np.nonzero(rows.tasks.available)
     turn = task_of - np.unique(rows.tasks.respondent_index, return_index=True)[1][rows.cluster]
 
-    def test(y: np.ndarray, null: np.ndarray, extra: np.ndarray) -> dict[str, float]:
-        return score_test(y, null, extra, rows.weight, rows.cluster)
+    adjusts = rows.depend_on_rivals(rows.task)
 
     balance, tests = {}, {}
     for label, values in _numeric_columns(rows.profiles[covariates]).items():
         balance[label] = group_means(rows._replace(response=values))
         balance[label].attrs["estimand"] = "balance"
-        tests[f"balance of {label}"] = test(values, x[:, :1], x)
+        tests[f"balance of {label}"] = score_test(values, x[:, :1], x, rows.weight, rows.cluster)
     places = np.eye(position.max() + 1)[position][:, 1:]
     if places.size:
-        tests["position"] = test(rows.response, x, places)
-        tests["position x attributes"] = test(
-            rows.response, np.hstack([x, places]), interactions(x, places)
+        tests["position"] = effects_test(rows, x, places, adjusts)
+        tests["position x attributes"] = effects_test(
+            rows, np.hstack([x, places]), interactions(x, places), adjusts
         )
     if turn.any():
         # A trend, since a set of effects for each task would outnumber the respondents.
         trend = turn[:, None]
-        tests["task order x attributes"] = test(
-            rows.response, np.hstack([x, trend]), interactions(x, trend)
+        tests["task order x attributes"] = effects_test(
+            rows, np.hstack([x, trend]), interactions(x, trend), adjusts
         )
 
     def means_by(name: str, group: np.ndarray) -> pd.DataFrame:

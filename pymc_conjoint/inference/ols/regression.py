@@ -1,6 +1,7 @@
 """Weighted least squares, with each respondent's influence on the estimates."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy import linalg, sparse, stats
@@ -19,6 +20,12 @@ class Estimates:
     value: np.ndarray
     influence: np.ndarray
 
+    @classmethod
+    def joined(cls, parts: list[Self]) -> Self:
+        """Put several sets of estimates side by side."""
+        values = np.hstack([part.value for part in parts])
+        return cls(values, np.hstack([part.influence for part in parts]))
+
 
 def cluster_totals(values: np.ndarray, cluster: np.ndarray, clusters: int) -> np.ndarray:
     """Sum rows by cluster."""
@@ -32,10 +39,16 @@ def small_sample_factor(cluster: np.ndarray) -> float:
     return np.sqrt(count / (count - 1)) if count > 1 else np.nan
 
 
-def independent_columns(x: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """Return the positions of the columns that earlier ones do not determine."""
-    dependent = [index for index, _ in dependent_columns((x.T * weight) @ x)]
-    return np.setdiff1d(np.arange(x.shape[1]), dependent)
+def independent_columns(gram: np.ndarray) -> np.ndarray:
+    """Find the columns that earlier ones do not determine, from their cross-products."""
+    dependent = [index for index, _ in dependent_columns(gram)]
+    return np.setdiff1d(np.arange(len(gram)), dependent)
+
+
+def is_identified(contrasts: np.ndarray, gram: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    """Flag the contrasts that treat each dropped column as the mix of kept ones that it is."""
+    mixes = np.linalg.solve(gram[np.ix_(kept, kept)], gram[kept])
+    return np.abs(contrasts[:, kept] @ mixes - contrasts).max(axis=1) < 1e-5
 
 
 def regress(
@@ -52,13 +65,12 @@ def regress(
 
     size = np.abs(x).max(axis=0)
     x, contrasts = x / np.where(size, size, 1), contrasts / np.where(size, size, 1)
-    kept = independent_columns(x, weight)
+    gram = (x.T * weight) @ x
+    kept = independent_columns(gram)
     fit = WLS(y, x[:, kept], weight).fit(method="qr")
     bread, weighted = fit.normalized_cov_params, x[:, kept] * weight[:, None]
-    # A contrast is identified if it treats each dropped column as the mix of kept ones that it is.
-    mixes = bread @ (weighted.T @ x)
-    gap = np.abs(contrasts[:, kept] @ mixes - contrasts).max(axis=1)
-    contrasts = np.where((gap < 1e-5)[:, None], contrasts[:, kept], np.nan)
+    is_known = is_identified(contrasts, gram, kept)
+    contrasts = np.where(is_known[:, None], contrasts[:, kept], np.nan)
     scores = cluster_totals(weighted * fit.resid[:, None], cluster, clusters)
     influence = small_sample_factor(cluster) * scores @ bread @ contrasts.T
     return Estimates(contrasts @ fit.params, influence)
@@ -72,9 +84,9 @@ def score_test(
     Residuals come from the null model. A Wald test with dozens of levels and a few hundred
     respondents rejects far too often.
     """
-    both = np.hstack([null, extra])
-    both = both[:, kept := independent_columns(both, weight)] * np.sqrt(weight)[:, None]
-    basis = linalg.qr(both, mode="economic")[0]
+    both = np.hstack([null, extra]) * np.sqrt(weight)[:, None]
+    kept = independent_columns(both.T @ both)
+    basis = linalg.qr(both[:, kept], mode="economic")[0]
     base, tested = np.split(basis, [int((kept < null.shape[1]).sum())], axis=1)
     y = y * np.sqrt(weight)
     residual = y - base @ (base.T @ y)

@@ -1,13 +1,14 @@
 """The rows of a study, read for the design-based estimators."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from pymc_conjoint.design.arguments import Arguments, read_arguments
-from pymc_conjoint.design.arrange import arrange_tasks
+from pymc_conjoint.design.arrange import arrange_tasks, matches
 from pymc_conjoint.design.coding import Coding
 from pymc_conjoint.design.encode import read_profiles, with_levels
 from pymc_conjoint.design.formula import Formula, Term
@@ -17,12 +18,20 @@ from pymc_conjoint.design.prohibitions import Constraints, Prohibited, read_proh
 from pymc_conjoint.design.steps import Steps, steps_of, tied_levels
 from pymc_conjoint.design.tasks import Missing, Tasks
 from pymc_conjoint.design.terms import TermResolver
+from pymc_conjoint.design.undeclared import blank_options
 from pymc_conjoint.families.base import Response
-from pymc_conjoint.io.columns import require_column
+from pymc_conjoint.inference.ols.grouping import find_tasks
+from pymc_conjoint.inference.ols.rivals import (
+    is_constant_sum,
+    is_single_choice,
+    levels_depend_on_rivals,
+    varies_within_tasks,
+)
+from pymc_conjoint.io.columns import NOT_SHOWN, require_column
 
 _DESIGN_ARGUMENTS = {
     *("task", "respondent", "alternative", "available", "respondent_data"),
-    *("levels", "values", "attributes", "weights"),
+    *("levels", "values", "attributes", "weights", "none"),
 }
 
 
@@ -31,7 +40,7 @@ class Rows(NamedTuple):
 
     Attributes
     ----------
-    response, weight, cluster, group : ndarray, (profile,)
+    response, weight, task, cluster, group : ndarray, (profile,)
     coords : dict
         The labels of the ``by=`` columns that ``group`` runs over.
     names : list of str
@@ -42,6 +51,7 @@ class Rows(NamedTuple):
 
     response: np.ndarray
     weight: np.ndarray
+    task: np.ndarray
     cluster: np.ndarray
     group: np.ndarray
     coords: dict[str, list[Any]]
@@ -52,6 +62,7 @@ class Rows(NamedTuple):
     resolver: TermResolver
     steps: dict[str, Steps]
     constraints: Constraints
+    given: Arguments
 
     @classmethod
     def read(
@@ -75,7 +86,8 @@ class Rows(NamedTuple):
         )
         _check_pairing(tasks, given.keys.task)
         profiles, variables = read_profiles(given, tasks)
-        cluster = tasks.respondent_index[np.nonzero(tasks.available)[0]]
+        task = np.nonzero(tasks.available)[0]
+        cluster = tasks.respondent_index[task]
         weight = np.ones(len(profiles))
         if given.weights:
             owners = np.array(tasks.respondents)[cluster].tolist()
@@ -84,12 +96,15 @@ class Rows(NamedTuple):
         group, coords = split(labelled, bins, weight)
 
         resolver = TermResolver(variables, profiles, set(), None, effects=False)
+        if kwargs.get("none") is None and tasks.row.shape[1] > 1:
+            _check_no_none_rows(resolver, tasks, task)
         steps = {name: steps_of(v, resolver.coded[name]) for name, v in variables.items()}
         declared = read_prohibited(prohibited, variables, resolver.coded, list(variables))
         constraints = _find_constraints(steps, profiles, tasks, declared)
         return cls(
             response=tasks.response[tasks.available],
             weight=weight,
+            task=task,
             cluster=cluster,
             group=group,
             coords=coords,
@@ -100,7 +115,39 @@ class Rows(NamedTuple):
             resolver=resolver,
             steps=steps,
             constraints=constraints,
+            given=given,
         )
+
+    @classmethod
+    def read_with_rivals(
+        cls, formula: str, data: pd.DataFrame, by: By, **kwargs: Any
+    ) -> tuple[Self, bool]:
+        """Read a table, and tell whether an estimate has to hold the rivals fixed itself.
+
+        Without ``task=``, a table whose choices reveal dependent rivals is read by its tasks.
+        """
+        rows = cls.read(formula, data, by, **kwargs)
+        if rows.given.keys.task is not None:
+            return rows, rows.depend_on_rivals(rows.task)
+        if found := find_tasks(rows.given):
+            argument, task = found
+            if rows.depend_on_rivals(task[rows.tasks.row[rows.tasks.available]]):
+                return cls.read(formula, data, by, **kwargs | {"task": argument}), True
+        return rows, False
+
+    def depend_on_rivals(self, task: np.ndarray) -> bool:
+        """Tell whether a task's profiles compete for its answer, and were not drawn apart."""
+        if not (is_single_choice(self.response, task) or is_constant_sum(self.response, task)):
+            return False
+        order = np.argsort(task, kind="stable")
+        levels = [steps.shown[order] for steps in self.steps.values()]
+        attributes = [shown for shown in levels if varies_within_tasks(shown, task[order])]
+        return levels_depend_on_rivals(attributes, task[order])
+
+    @property
+    def clusters(self) -> int:
+        """The number of respondents."""
+        return len(self.tasks.respondents)
 
     @property
     def groups(self) -> list[np.ndarray]:
@@ -118,6 +165,30 @@ class Rows(NamedTuple):
         tied = tied_levels(own, np.nonzero(self.tasks.available)[0])
         return ~tied[np.arange(len(tied)), own.shown]
 
+    def has(self, name: str) -> np.ndarray:
+        """Flag the profiles that show an attribute."""
+        steps = self.steps[name]
+        return np.not_equal(steps.labels, NOT_SHOWN)[steps.shown]
+
+    def allowed(self, name: str, levels: Mapping[str, np.ndarray]) -> np.ndarray:
+        """Flag the levels of ``name`` that profiles with some ``levels`` may take."""
+        if name in self.constraints.steps:
+            return self.constraints.allowed(name, levels)
+        return np.ones((len(levels[name]), len(self.steps[name].labels)), dtype=bool)
+
+    def tasks_of(self, group: np.ndarray) -> np.ndarray:
+        """Flag a subgroup's profiles and their rivals."""
+        return np.bincount(self.task, group)[self.task] > 0
+
+    def by_subgroup(self, x: np.ndarray, group: np.ndarray) -> np.ndarray:
+        """Return a subgroup's columns, then those of each other subgroup among its rivals.
+
+        With ``by="brand"``, the rivals of other brands so have slopes of their own.
+        """
+        first = self.group[group][0]
+        others = np.setdiff1d(self.group[self.tasks_of(group)], first)
+        return np.hstack([x * (self.group[:, None] == one) for one in [first, *others]])
+
     def coding(self, terms: list[Term]) -> Coding:
         """Code an intercept and some terms."""
         return self.resolver.resolve(Formula("", [(), *terms]), [], add_none=False).coding
@@ -131,8 +202,9 @@ class Rows(NamedTuple):
 def _checked_arguments(formula: str, data: pd.DataFrame, options: dict[str, Any]) -> Arguments:
     """Read the arguments of `Design`, and refuse what least squares cannot use."""
     if unknown := options.keys() - _DESIGN_ARGUMENTS:
-        advice = " Remove the none option's rows instead." if "none" in unknown else ""
-        raise TypeError(f"A design-based estimate takes no {sorted(unknown)}.{advice}")
+        raise TypeError(f"A design-based estimate takes no {sorted(unknown)}.")
+    if options.get("alternative") and options.get("task") is None:
+        raise ValueError("alternative= names the options within a task, so it needs task=.")
     given = read_arguments(formula, data, **options)
     if any(factor.monotonic for factor in given.factors):
         raise ValueError("Least squares has no mo(). Use C(), or pc.fit.")
@@ -140,7 +212,40 @@ def _checked_arguments(formula: str, data: pd.DataFrame, options: dict[str, Any]
         raise ValueError("Least squares has no random slopes. Pass respondent= instead.")
     if options.get("respondent") is None:
         raise ValueError("Pass respondent=, the column by which errors are clustered.")
-    return given
+    return _without_none_rows(given)
+
+
+def _without_none_rows(given: Arguments) -> Arguments:
+    """Remove the none option, which is no profile. A task that went to it has no chosen row."""
+    rule = given.keys.none
+    table = given.table
+    if isinstance(rule, Mapping) and rule:
+        is_none = matches(table, rule, "the data")
+        if not is_none.any():
+            raise ValueError(f"No row matches none={rule}. Check the column's values.")
+        if not isinstance(given.keys.task, str):
+            raise ValueError("none= needs task= as a column, to check that it names one option.")
+        if table[is_none].duplicated([given.keys.respondent, given.keys.task]).any():
+            raise ValueError(f"none={rule} matches several rows of a task. It must pick out one.")
+        table = table[~is_none]
+    elif rule not in (None, False):
+        raise ValueError(
+            "Here none= is {column: value}, for a none option with rows of its own, or False. A "
+            "task with no chosen row already counts as none."
+        )
+    return replace(given, table=table, keys=replace(given.keys, none=None))
+
+
+def _check_no_none_rows(resolver: TermResolver, tasks: Tasks, task: np.ndarray) -> None:
+    """Refuse a blank option that has the same place in every task."""
+    variables = resolver.reader.variables
+    blank = np.zeros_like(tasks.available)
+    blank[tasks.available] = blank_options(variables, resolver.coded, task)
+    if len(variables) > 1 and blank.all(axis=0).any():
+        raise ValueError(
+            "Every task has an option whose attributes are all zero. If it is the no-purchase "
+            "option, pass none={column: value}; if it is an ordinary product, none=False."
+        )
 
 
 def _find_constraints(

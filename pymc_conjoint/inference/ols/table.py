@@ -84,8 +84,10 @@ def _correct(
 ) -> tuple[np.ndarray, np.ndarray]:
     agreement, people = read_reliability(reliability)
     is_possible = 0 <= corrected(rows.response.mean(), agreement, 0.5) <= 1
-    if not rows.is_binary or rows.tasks.row.shape[1] > 2 or not is_possible:
-        raise ValueError("reliability= corrects 0/1 choices between two profiles.")
+    options = rows.tasks.row.shape[1]
+    is_forced = options == 1 or (options == 2 and (rows.tasks.response.sum(axis=1) == 1).all())
+    if not (rows.is_binary and is_forced and is_possible):
+        raise ValueError("reliability= corrects 0/1 choices between two profiles, without none.")
     value, error = corrected(value, agreement, null), corrected(error, agreement, 0)
     # The delta method for the rate's own sampling error.
     rate_error = np.sqrt(agreement * (1 - agreement) / people) if people else 0
