@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pymc_conjoint.design.limits import check_memory
+from pymc_conjoint.design.misread import check_no_missing_codes
 from pymc_conjoint.design.tasks import Keys, Missing, Tasks
 from pymc_conjoint.families.base import Response, read_flags, refuse
 from pymc_conjoint.io.columns import factorize, is_missing, label_of, require_column
@@ -97,15 +98,21 @@ class _Rows:
             self.person, self.people = self.task, labels
         self.response = np.zeros(len(table))
         if keys.response:
-            self.response = family.read(require_column(table, keys.response, "the data"))
+            answers = require_column(table, keys.response, "the data")
+            self.response = family.read(answers)
+            if family.per_row:
+                check_no_missing_codes(answers, is_count=family.is_count)
         self.available = np.ones(len(table))
         if keys.available:
             self.available = read_flags(require_column(table, keys.available, "the data"))
         self.none = self._none_flags()
         self.adds_none = keys.none == "implied" or family.follows_up
         self.declined = np.zeros(len(table), dtype=bool)
-        if family.follows_up:
+        self.lacks_follow_up = np.zeros(len(table), dtype=bool)
+        if family.follows_up and isinstance(keys.none, Mapping):
             self.declined, self.none = self.none & (self.response == 1), self.declined
+            is_blank = np.any([is_missing(table[name]) for name in keys.none], axis=0)
+            self.lacks_follow_up = is_blank & (self.response == 1)
 
     def _task_codes(self) -> tuple[np.ndarray, list[Any]]:
         size = 1 if self.keys.task is None and self.per_row else self.keys.task
@@ -168,7 +175,13 @@ class _Rows:
                 )
 
     def check_follow_up(self) -> None:
-        """Refuse a third answer to "would you buy it?", which would pass for a yes."""
+        """Refuse answers to "would you buy it?" that would be taken for something else."""
+        bought = (self.response == 1) & ~self.declined & ~self.lacks_follow_up
+        if self.lacks_follow_up.any() and not bought.any():
+            raise ValueError(
+                f"Every follow-up answer is {self.keys.none} or blank, and blank means that it was "
+                "not asked. Fill in the answer of those who would buy."
+            )
         for name in self.keys.none if isinstance(self.keys.none, Mapping) else ():
             codes, values = factorize(self.table[name])
             counts = np.bincount(codes[(self.response == 1) & (codes >= 0)], minlength=len(values))
@@ -182,10 +195,6 @@ class _Rows:
         gaps = {self.keys.available: np.isnan(self.available)}
         gaps[self.keys.response] = np.isnan(self.response) & offered
         gaps |= {name: is_missing(self.table[name]) & offered & ~self.none for name in needed}
-        if self.family.follows_up and isinstance(self.keys.none, Mapping):
-            gaps |= {
-                name: is_missing(self.table[name]) & (self.response == 1) for name in self.keys.none
-            }
         faults = [
             (flags, f"a missing value in column {name!r}", _GAP_ADVICE)
             for name, flags in gaps.items()
@@ -194,7 +203,9 @@ class _Rows:
         if self.keys.response and not (self.per_row and (lone.all() or self.family.is_rated)):
             faults.append((lone, "fewer than two options", _LONE_ADVICE))
         if self.keys.response and not (self.per_row or implied):
-            faults.append((self.per_task(np.abs(self.response) > 0) == 0, *self.family.unanswered))
+            faults.append(
+                (self.per_task(self.family.is_answer(self.response)) == 0, *self.family.unanswered)
+            )
         reasons = np.full(len(self.first), "", dtype=object)
         for flags, reason, advice in (fault for fault in faults if fault[0].any()):
             if raise_error:
@@ -226,6 +237,8 @@ class _Rows:
             response[:, -1] = ~response.any(axis=1) | (
                 self.per_task(self.declined)[self.first[keep]] > 0
             )
+            # Without a follow-up the forced choice stands, among the profiles alone.
+            available[:, -1] = self.per_task(self.lacks_follow_up)[self.first[keep]] == 0
             alternatives = [*map(label_of, alternatives), "none"]
         people, respondent_index = np.unique(self.person[self.first[keep]], return_inverse=True)
         return Tasks(

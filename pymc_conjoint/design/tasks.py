@@ -34,6 +34,7 @@ class Tasks:
     row : ndarray, (task, alternative)
         The position in the table of each option; -1 for padding and an implied none.
     available, none, response : ndarray, (task, alternative)
+        A dual response's none is unavailable where the follow-up has no answer.
     respondent_index : ndarray, (task,)
     respondents, alternatives : list
         The labels of those dims. Without a respondent column, each task is its own respondent.

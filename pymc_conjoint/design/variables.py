@@ -8,7 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pymc_conjoint.io.columns import factorize, is_missing, is_number, label_of, require_column
+from pymc_conjoint.io.columns import (
+    NOT_SHOWN,
+    factorize,
+    is_missing,
+    is_number,
+    label_of,
+    require_column,
+)
+from pymc_conjoint.io.numbers import read_amounts
 from pymc_conjoint.io.spellings import check_spellings
 
 type Levels = Sequence[Any] | Mapping[Any, Any]
@@ -157,7 +165,11 @@ def learn_variable(
     if levels is None and values is None:
         advice = "Correct one or, if they are different levels, list all the levels in levels=."
         check_spellings(f"Column {name!r}", seen, advice)
-    labels = {key: key for key in seen} if levels is None else _listed(name, seen, levels)
+    if levels is None:
+        # The first level is the reference, which an attribute's absence should not be.
+        labels = {key: key for key in sorted(seen, key=lambda key: key == NOT_SHOWN)}
+    else:
+        labels = _listed(name, seen, levels)
     order = list(dict.fromkeys(labels.values()))
     if values is not None:
         numbers = _given_numbers(name, labels, values)
@@ -168,6 +180,17 @@ def learn_variable(
         numbers = {}
     aliases = {key: label for key, label in labels.items() if key != label}
     return Variable(name, order, aliases, numbers if len(numbers) == len(order) else {})
+
+
+def written_numbers(column: pd.Series, levels: Levels | None) -> dict[str, float] | None:
+    """Return the number in each of a column's labels, such as "$1.49", if all have one."""
+    if levels is None and is_number(column):
+        return None
+    if isinstance(levels, Mapping):
+        labels = [label_of(label) for label in levels.values()]
+    else:
+        labels = [label_of(value) for value in factorize(column)[1]]
+    return read_amounts(labels) or None
 
 
 def _listed(name: str, seen: list[str], levels: Levels) -> dict[str, str]:

@@ -114,6 +114,15 @@ class Response:
         is_numeric = pd.api.types.is_numeric_dtype(column.infer_objects())
         return read_numbers(column) if is_numeric else read_flags(column)
 
+    @property
+    def is_count(self) -> bool:
+        """Whether answers are counts, which no scale bounds."""
+        return False
+
+    def is_answer(self, response: np.ndarray) -> np.ndarray:
+        """Flag the rows that make their task count as answered."""
+        return np.abs(response) > 0
+
     def check(
         self,
         response: np.ndarray,
@@ -166,6 +175,11 @@ class Family(Response, ABC):
     kind: Kind | None = Kind.CHOICE
     ancillary: str | None = None
     is_pseudo = False
+
+    @property
+    def is_count(self) -> bool:
+        """Whether answers are counts, which no scale bounds."""
+        return self.link == "log"
 
     def with_scale(self, column: pd.Series, levels: Any) -> Self:
         """Return this family, set up for a response column and its entry in ``levels=``."""

@@ -108,8 +108,8 @@ class BestWorst(StagedFamily):
 
     name = "best_worst"
     unanswered = (
-        "no best and no worst",
-        "One option cannot be both: mark the best 1 and another, the worst, -1.",
+        "no best",
+        "Mark the best 1 and, if there is one, the worst -1. One option cannot be both.",
     )
 
     def __init__(self, form: str) -> None:
@@ -120,16 +120,19 @@ class BestWorst(StagedFamily):
         return read_numbers(column)
 
     def check_answers(self, response: np.ndarray, task: np.ndarray, describe: Describe) -> None:
-        """Refuse anything but one best and one worst."""
+        """Refuse several bests or worsts. A best without a worst is still an answer."""
         best, worst = (np.bincount(task, response == mark)[task] for mark in (1, -1))
-        complete = np.bincount(task, np.isnan(response))[task] == 0
         stray = ~np.isin(np.nan_to_num(response), (1, 0, -1))
         refuse(
-            stray | (best > 1) | (worst > 1) | (complete & (best != worst)),
+            stray | (best > 1) | (worst > 1),
             describe,
-            "There is not exactly one best and one worst",
+            "The marks are not one best and one worst",
             "Mark the best 1, another option -1, and the rest 0.",
         )
+
+    def is_answer(self, response: np.ndarray) -> np.ndarray:
+        """Flag the best options."""
+        return response == 1
 
     def stages(self, xp: Any, answer: Any, available: Any, picks: Any) -> Stages:
         """Pick the best by utility, and the worst by its negative."""
@@ -143,6 +146,7 @@ class DualResponse(StagedFamily):
     """A forced choice, then whether they would really buy it.
 
     The last option is none. The answer marks the chosen profile, and none too if they would not.
+    Where the second question was not asked, none is not on offer.
     """
 
     name, follows_up = "dual_response", True

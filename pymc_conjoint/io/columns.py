@@ -10,6 +10,8 @@ import pandas as pd
 
 #: The entry of ``attrs`` that has the code of each value label, as JSON, which pandas copies fast.
 CODES = "value_codes"
+#: The entry of ``attrs`` that has the ``none=`` with which a reader's table is fitted.
+NONE_RULE = "none"
 #: The level of an attribute that a profile does not have.
 NOT_SHOWN = "not shown"
 
@@ -19,6 +21,11 @@ def label_of(value: Any) -> str:
     if isinstance(value, float | np.floating):
         return str(int(value)) if float(value).is_integer() else f"{float(str(value)):.12g}"
     return str(value)
+
+
+def in_formula(name: str) -> str:
+    """Spell a column's name as a formula needs it."""
+    return name if name.isidentifier() and name[0] != "_" else f"`{name}`"
 
 
 def _natural_key(label: str) -> tuple[Any, ...]:

@@ -75,3 +75,51 @@ def test_a_labelled_code_does_not_make_a_measurement_a_factor(table):
     age = pd.Categorical((table.id + 20).astype(str).mask(table.id == 1, "Refused"))
     with pytest.raises(ValueError, match="the text 'Refused'"):
         pc.Design("choice ~ (price | id)", table.assign(age=age), task="task", covariates="age")
+
+
+def test_the_advised_term_parses_when_a_name_has_a_space(table):
+    table = table.assign(**{"unit price": "$" + table.price.astype(str)})
+    with pytest.warns(UserWarning, match=r"Write I\(`unit price`\)"):
+        pc.Design("choice ~ `unit price`", table, **KEYS)
+    assert len(pc.Design("choice ~ I(`unit price`)", table, **KEYS).coefs) == 1
+
+
+@pytest.mark.parametrize(("top", "code"), [(7, -99), (7, 99), (100, -99), (100, 999)])
+def test_a_missing_code_is_not_taken_for_a_rating(table, top, code):
+    rated = table.assign(rating=np.where(table.index == 5, code, table.index % top))
+    with pytest.raises(ValueError, match=f"'{code}' among answers from 0 to"):
+        pc.Design("rating ~ brand", rated, family="normal")
+    with pytest.raises(ValueError, match="marks a missing answer"):
+        pc.marginal_means_ols("rating ~ brand", rated, respondent="id")
+
+
+def test_a_large_count_and_a_rating_on_its_scale_are_answers(table):
+    counts = table.assign(y=np.where(table.index == 5, 99, table.index % 7))
+    assert pc.Design("y ~ brand", counts, family="poisson").observed.max() == 99
+    slider = table.assign(y=table.index % 201 - 100)
+    assert -99 in pc.Design("y ~ brand", slider, family="normal").observed
+
+
+@pytest.mark.parametrize(("values", "code"), [(40, -99), (40, 999), (5, 99), (2, -9)])
+def test_a_missing_code_is_not_taken_for_a_covariate(table, values, code):
+    table = table.assign(z=np.where(table.id == 1, code, table.id % values))
+    with pytest.raises(ValueError, match=rf"holds {code} among values from .* I\(z\)"):
+        pc.Design("choice ~ (price | id)", table, task="task", covariates="z")
+    design = pc.Design("choice ~ (price | id)", table, task="task", covariates="I(z)")
+    assert np.ptp(design.Z) == np.ptp(table.z)
+
+
+def test_a_price_of_99_is_a_price(table):
+    prices = np.array([9, 14, 19, 99])[table.index % 4]
+    assert pc.Design("choice ~ price", table.assign(price=prices), **KEYS).X.max() == 99
+
+
+@pytest.mark.parametrize("kind", [str, "category"])
+def test_not_shown_is_the_reference_only_if_it_is_asked_for(table, kind):
+    seat = pd.Series(np.array(["wide", "not shown", "slim", "slim"])[table.index % 4], dtype=kind)
+    table = table.assign(seat=seat)
+    assert pc.Design("choice ~ seat", table, **KEYS).coefs == ["seat[wide]", "seat[not shown]"]
+    assert pc.amce_ols("choice ~ seat", table, **KEYS).estimate["seat[slim]"] == 0
+    levels = {"seat": ["not shown", "slim", "wide"]}
+    asked = pc.Design("choice ~ seat", table, levels=levels, **KEYS)
+    assert asked.coefs == ["seat[slim]", "seat[wide]"]

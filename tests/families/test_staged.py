@@ -2,7 +2,8 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 import pytest
-from scipy.special import expit
+from scipy.optimize import minimize
+from scipy.special import expit, log_expit, logsumexp
 
 import pymc_conjoint as pc
 from tests.samples import brief_fit
@@ -33,8 +34,8 @@ def design(table, family, answer=None, **kwargs):
         ("rank", [1, 3, np.nan], "tied or skipped"),
         ("rank", [1, 2.5, 3], "tied or skipped"),
         ("rank", [np.nan] * 3, "no ranks"),
-        ("best_worst", [0, 0, 0], "no best and no worst"),
-        ("best_worst", [1, 0, 0], "one best and one worst"),
+        ("best_worst", [0, 0, 0], "Found no best"),
+        ("best_worst", [0, -1, 0], "Found no best"),
         ("best_worst", [1, 1, -1], "one best and one worst"),
         ("best_worst", [1, 2, -1], "one best and one worst"),
         ("best_worst", [1, np.nan, -1], "missing value in column 'y'"),
@@ -71,8 +72,63 @@ def test_the_follow_up_may_be_on_the_chosen_row_alone(table):
     np.testing.assert_array_equal(
         design(sparse, "dual_response").observed[:, -1], 1 - table.id[::3] % 2
     )
-    with pytest.raises(ValueError, match="missing value in column 'buy' in task 2 of respondent 7"):
-        design(sparse, "dual_response", [1, 0, 0])
+    with pytest.raises(ValueError, match="blank means that it was not asked"):
+        design(table.assign(buy=np.where(table.id % 2, np.nan, 0)), "dual_response")
+
+
+def log_likelihood(built, utility):
+    """Return the model's log-density of each task's answer, at the utilities of three options."""
+    rest = {"available": built.available}
+    if built.family.name == "best_worst":
+        answer = pc.BestWorst.dist(np.tile(utility, (80, 1)), picks=built.picks, **rest)
+    else:
+        answer = pc.DualResponse.dist(np.tile([*utility, 0.3], (80, 1)), **rest)
+    return pm.logp(answer, built.observed).eval()
+
+
+def test_a_first_answer_without_its_second_is_a_plain_choice(table):
+    utility = np.array([0.5, -1, 0.2])
+    plain = np.log(np.exp(utility) / np.exp(utility).sum())
+    best_only = design(table, "best_worst", [0, 0, 1])
+    assert log_likelihood(best_only, utility)[25] == pytest.approx(plain[2])
+    asked_once = table.assign(buy=(table.id % 2).where(table.task == 1))
+    found = log_likelihood(design(asked_once, "dual_response"), utility)
+    is_asked = table.task[::3].to_numpy() == 1
+    np.testing.assert_allclose(found[~is_asked], plain[1])
+    assert (found[is_asked] < plain[1]).all()
+
+
+def test_a_follow_up_on_some_tasks_recovers_the_share_of_none():
+    rng = np.random.default_rng(0)
+    eco = rng.integers(2, size=(4000, 2))
+    liking = eco + rng.gumbel(size=eco.shape)
+    buys = liking.max(axis=1) > 1.5 + rng.gumbel(size=4000)
+    task = np.arange(4000).repeat(2)
+    columns = {
+        "task": task,
+        "eco": eco.ravel(),
+        "y": (liking == liking.max(axis=1, keepdims=True)).ravel(),
+        "buy": np.where(task % 3 == 0, buys[task], np.nan),
+    }
+    options = {"task": "task", "family": "dual_response", "none": {"buy": 0}}
+    fit = pc.mle("y ~ eco", pd.DataFrame(columns), draws=20, **options)
+
+    def deviance(parameters):
+        slope, none = parameters
+        inclusive = logsumexp(slope * eco, axis=1)
+        forced = slope * eco[np.arange(4000), liking.argmax(axis=1)] - inclusive
+        follow_up = log_expit(np.where(buys, 1, -1) * (inclusive - none))
+        return -forced.sum() - follow_up[::3].sum()
+
+    expected = minimize(deviance, [0, 0]).x
+    np.testing.assert_allclose(fit["mle"]["estimate"], expected, atol=1e-4)
+    share = pc.shares(fit, {"green": {"eco": 1}}).sel(product="none").mean()
+    assert float(share) == pytest.approx(expit(0.5), abs=0.03)
+
+
+def test_a_worst_without_a_best_can_be_dropped(table):
+    with pytest.warns(UserWarning, match="1 for no best"):
+        assert len(design(table, "best_worst", [0, -1, 0], missing="drop_tasks").tasks) == 79
 
 
 def test_a_third_follow_up_answer_is_not_taken_for_a_yes(table):
