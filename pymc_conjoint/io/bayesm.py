@@ -68,6 +68,8 @@ def _read_object(path: File, name: str | None) -> Any:
 
     path = existing_file(path)
     is_single = path.suffix.lower() == ".rds"
+    if is_single and name is not None:
+        raise ValueError(f"{path.name} holds one object, which has no name. Leave name= out.")
     with naming(path, Exception), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Unknown encoding|Wrong extension")
         parsed = rdata.parser.parse_file(path)

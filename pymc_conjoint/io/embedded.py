@@ -31,18 +31,25 @@ def find_fields(table: pd.DataFrame, prefix: str | None) -> Fields:
     )
 
 
-def read_profiles(
-    table: pd.DataFrame, fields: Fields, tasks: list[int], profiles: int, ids: pd.DataFrame
-) -> tuple[dict[str, pd.Categorical], dict[str, np.ndarray], np.ndarray]:
-    """Return each attribute's levels and display rows, and flag the tasks that lack some."""
+def profile_cells(table: pd.DataFrame, fields: Fields) -> np.ndarray:
+    """Return text with axes (person, task, profile, display row); profile 0 names the attribute."""
+    tasks = sorted({task for task, _, _ in fields})
+    profiles = max(profile for _, profile, _ in fields)
     rows = sorted({row for _, _, row in fields})
-    # The axes are (task asked, profile, display row), with the attribute's name as profile 0.
-    cells: np.ndarray = np.full(
-        (len(table), len(tasks), profiles + 1, len(rows)), None, dtype=object
-    )
+    shape = (len(table), len(tasks), profiles + 1, len(rows))
+    cells: np.ndarray = np.full(shape, None, dtype=object)
     for (task, profile, row), name in fields.items():
         cells[:, tasks.index(task), profile, rows.index(row)] = long.as_text(table[name])
-    cells = cells.reshape(len(ids), profiles + 1, len(rows))
+    return cells
+
+
+def read_profiles(
+    table: pd.DataFrame, fields: Fields, ids: pd.DataFrame
+) -> tuple[dict[str, pd.Categorical], dict[str, np.ndarray], np.ndarray]:
+    """Return each attribute's levels and display rows, and flag the tasks that lack some."""
+    cells = profile_cells(table, fields)
+    cells = cells.reshape(len(ids), *cells.shape[2:])
+    profiles = cells.shape[1] - 1
     named = pd.notna(cells[:, 0])
     incomplete = ~named.any(axis=1) | (pd.notna(cells[:, 1:]) != named[:, None]).any(axis=(1, 2))
     levels, display_rows = {}, {}

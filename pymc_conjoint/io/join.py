@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pymc_conjoint.io import long, patterns
+from pymc_conjoint.io import fielding, long, patterns
 from pymc_conjoint.io.columns import label_of, require_column
 from pymc_conjoint.io.files import File
 from pymc_conjoint.io.frames import Table
@@ -66,6 +66,7 @@ def join_design(
         for n, p in {**(extra or {}), "choice": choice}.items()
     }
     tasks = patterns.task_numbers(keyed | asked)
+    table, removed = fielding.without_non_answers(table, tasks, none, set(), asked["choice"])
     ids = long.task_ids(table, tasks, respondent, task, _SOURCE)
     keys = {name: patterns.stack(table, found, tasks) for name, found in keyed.items()}
     keys |= dict.fromkeys(numbered, ids.iloc[:, -1])
@@ -75,7 +76,8 @@ def join_design(
     picked = long.answer_labels(columns.pop("choice"), labels, labels, none)
     rows, owner = look_up(design, pd.DataFrame(keys), picked.notna().to_numpy(), alternative, ids)
     shown = design.iloc[rows].reset_index(drop=True)
-    chosen = long.mark_choices(picked, shown[alternative], owner, long.is_none(picked, none), ids)
+    declined = long.is_none(picked, none)
+    chosen = long.mark_choices(picked, shown[alternative], owner, declined, ids)
     rest = shown.drop(columns=[name for name in shown if name == alternative or name in ids])
     long.check_names(["alternative", "choice", *rest, *(extra or ())])
     varies = (rest.groupby(owner).nunique(dropna=False) > 1).any()
@@ -83,7 +85,11 @@ def join_design(
     options |= {name: column.array.take(owner) for name, column in columns.items()}
     about = long.other_columns(table, patterns.columns_of(*keyed.values(), *asked.values()), ids)
     left_out = {long.NO_ANSWER: picked.isna().to_numpy()}
-    return long.long_table(ids, options, {**rest.loc[:, varies]}, owner, about, left_out)
+    attributes = {**rest.loc[:, varies]}
+    none_rule = long.implied_none(declined)
+    return long.long_table(
+        ids, options, attributes, owner, about, left_out, removed=removed, none=none_rule
+    )
 
 
 def look_up(

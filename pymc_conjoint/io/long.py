@@ -4,14 +4,33 @@ import warnings
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from pymc_conjoint.io.columns import factorize, is_missing, label_of, require_column, unlabelled
+from pymc_conjoint.io.columns import (
+    NONE_RULE,
+    factorize,
+    in_formula,
+    is_missing,
+    label_of,
+    require_column,
+    unlabelled,
+)
 
 NO_ANSWER = "no answer"
+
+
+class Removed(NamedTuple):
+    """Rows of an export that no respondent gave, counted by kind, and how many tasks each has."""
+
+    rows: Mapping[str, int]
+    tasks_each: int
+    is_row_a_person: bool = True
+
+
+NOTHING_REMOVED = Removed({}, 0)
 
 
 def respondent_ids(people: pd.DataFrame, column: str | None, source: str) -> pd.Series:
@@ -138,6 +157,11 @@ def is_none(answers: pd.Series, none: Any) -> np.ndarray:
     return answers.isin([] if none is None else [label_of(none)]).to_numpy()
 
 
+def implied_none(declined: np.ndarray) -> str | None:
+    """Return the ``none=`` for a table in which the flagged tasks went to a none without a row."""
+    return "implied" if declined.any() else None
+
+
 def as_levels(column: pd.Series) -> pd.Categorical:
     """Return a column as levels in their natural order, even if they look like numbers."""
     codes, values = factorize(column)
@@ -174,6 +198,9 @@ def long_table(
     about: pd.DataFrame,
     left_out: Mapping[str, np.ndarray],
     idle: Sequence[Any] = (),
+    *,
+    removed: Removed = NOTHING_REMOVED,
+    none: Any = None,
 ) -> pd.DataFrame:
     """Return one row an option, and report the tasks that are left out.
 
@@ -191,40 +218,51 @@ def long_table(
         For each reason, flags for the tasks that it applies to.
     idle : list
         Respondents who have no tasks at all.
+    removed : Removed
+        The responses that were taken out before ``ids`` were made.
+    none : optional
+        The ``none=`` that a fit needs, if the file has a none option.
     """
     check_names([*ids, *options, *attributes])
     options = {**options, **attributes}
-    dropped, report = _count_left_out(ids, left_out, idle)
+    dropped, report = _count_left_out(ids, left_out, idle, removed)
     rows = np.flatnonzero(~dropped[owner])
     about = about.rename(columns={name: f"{name}_respondent" for name in [*ids, *options]})
     parts = [ids.iloc[owner[rows]], pd.DataFrame(options).iloc[rows], about.iloc[owner[rows]]]
     table = pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
-    terms = " + ".join(n if n.isidentifier() and n[0] != "_" else f"`{n}`" for n in attributes)
+    terms = " + ".join(map(in_formula, attributes))
     table.attrs = about.attrs | {"left_out": report, "terms": terms}
+    if none is not None:
+        table.attrs[NONE_RULE] = none
     return table
 
 
 def _count_left_out(
-    ids: pd.DataFrame, left_out: Mapping[str, np.ndarray], idle: Sequence[Any]
+    ids: pd.DataFrame, left_out: Mapping[str, np.ndarray], idle: Sequence[Any], removed: Removed
 ) -> tuple[np.ndarray, dict[str, Any]]:
-    dropped, reasons = np.zeros(len(ids), dtype=bool), {}
+    reasons = {kind: count * removed.tasks_each for kind, count in removed.rows.items()}
+    all_tasks = len(ids) + sum(reasons.values())
+    dropped = np.zeros(len(ids), dtype=bool)
     for reason, flags in left_out.items():
         if (fresh := flags & ~dropped).any():
             reasons[reason] = int(fresh.sum())
         dropped |= flags
-    has_people, person = ids.shape[1] > 1, ids.iloc[:, 0]
-    everyone = person.nunique() + len(idle)
-    gone = everyone - person[~dropped].nunique() if has_people else 0
     why = [f"{count} for {reason}" for reason, count in reasons.items()]
     if dropped.all():
         raise ValueError(f"No task can be used: {', '.join(why) or 'there are none'}.")
-    if dropped.any() or idle:
+
+    has_people = ids.shape[1] > 1
+    person = ids.iloc[:, 0]
+    everyone = person.nunique() + len(idle) + removed.is_row_a_person * sum(removed.rows.values())
+    gone = everyone - person[~dropped].nunique() if has_people else 0
+    tasks = sum(reasons.values())
+    if tasks or idle:
         people = f" and {gone} of {everyone} respondents" if has_people else ""
         why += [f"{len(idle)} respondents for having no tasks"] * bool(idle)
-        first = describe(ids, int(dropped.argmax())) if dropped.any() else f"respondent {idle[0]}"
-        warnings.warn(
-            f"Left out {dropped.sum()} of {len(ids)} tasks{people}: {', '.join(why)}. The first "
-            f"is {first}.",
-            skip_file_prefixes=(str(Path(__file__).parent),),
-        )
-    return dropped, {"respondents": gone, "tasks": int(dropped.sum()), "reasons": reasons}
+        message = f"Left out {tasks} of {all_tasks} tasks{people}: {', '.join(why)}."
+        if dropped.any():
+            message += f" The first is {describe(ids, int(dropped.argmax()))}."
+        elif idle:
+            message += f" The first is respondent {idle[0]}."
+        warnings.warn(message, skip_file_prefixes=(str(Path(__file__).parent),))
+    return dropped, {"respondents": gone, "tasks": tasks, "reasons": reasons}

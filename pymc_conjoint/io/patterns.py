@@ -1,5 +1,6 @@
 """Finding the columns of a wide table that hold one variable, and stacking them."""
 
+import itertools
 import re
 from collections.abc import Mapping, Sequence
 
@@ -32,9 +33,16 @@ def match_template(table: pd.DataFrame, template: str, alternatives: Sequence[st
     return found
 
 
-def match_stem(table: pd.DataFrame, stem: str, alternatives: Sequence[str]) -> Found:
-    """Find columns such as price1, price_1, price.bus or BUS_price."""
+def match_stem(
+    table: pd.DataFrame, stem: str, alternatives: Sequence[str], has_tasks: bool
+) -> Found:
+    """Find columns such as price1, price_1, price.bus or BUS_price; with tasks, also price2_1."""
     marks = ("", "_", ".", "-", " ")
+    for before, between in itertools.product(marks, marks[1:]) if has_tasks else ():
+        if found := match_template(
+            table, stem + before + TASK + between + ALTERNATIVE, alternatives
+        ):
+            return found
     for template in [
         *(stem + m + ALTERNATIVE for m in marks),
         *(ALTERNATIVE + m + stem for m in marks),

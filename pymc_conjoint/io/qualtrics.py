@@ -2,22 +2,23 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from os import PathLike
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from pymc_conjoint.io import long, patterns
+from pymc_conjoint.io import fielding, long, patterns, repeats
 from pymc_conjoint.io.cells import TextColumn, type_columns
 from pymc_conjoint.io.columns import label_of, require_column, unlabelled
-from pymc_conjoint.io.embedded import find_fields, read_profiles
+from pymc_conjoint.io.embedded import Fields, find_fields, read_profiles
 from pymc_conjoint.io.files import File
 from pymc_conjoint.io.frames import Table
 from pymc_conjoint.io.tables import table_or_file
 
 _SOURCE = "the export"
-_IDS = ("ResponseId", "ResponseID", "V1")
+_IDS = (*fielding.RESPONSE_IDS, "V1")
 # What Qualtrics itself records that identifies a person; V3 to V6 are the older names.
 _IDENTIFYING = [
     *("IPAddress", "RecipientLastName", "RecipientFirstName", "RecipientEmail"),
@@ -52,9 +53,10 @@ def read_qualtrics(
     alternatives : list, optional
         The answer that picks each profile. Needed unless answers end in 1, 2 or in A, B.
     none : optional
-        The answer that picks no profile. Its task has no chosen row: fit with ``none="implied"``.
+        The answer that picks no profile. Its task has no chosen row, and a fit gets a none option.
     repeated : dict, optional
         The questions that ask a task again, and whether its profiles were the "same" or "swapped".
+        A repeat gets no rows, even if the export has fields for it.
     repeat_of : int
         The task that they repeat.
     prefix : str, optional
@@ -71,25 +73,49 @@ def read_qualtrics(
     DataFrame
         ``respondent``, ``task``, ``alternative``, ``choice``, ``rating`` and the attributes, as
         levels, each with its display row in ``<name>_row``. With ``repeated``, ``agrees`` says
-        whether a person chose the same profile twice. Tasks without an answer or without profiles
-        are left out, with a warning, and counted in ``attrs["left_out"]``.
+        whether a person chose the same profile twice. Previews, tests, spam, and tasks without an
+        answer or without profiles are left out, with a warning, and counted in
+        ``attrs["left_out"]``. Cells with -99 are missing, and counted in
+        ``attrs["missing_codes"]``.
     """
-    table = table_or_file(data, "The export", **options)
-    fields = find_fields(table, prefix)
-    table = _below_headers(table, list(fields.values()), options.get("decimal"))
-    tasks, profiles = sorted({key[0] for key in fields}), max(key[1] for key in fields)
-    questions = _questions(table, choice, rating, tasks, profiles)
+    _check_arguments(choice, alternatives, none, repeated, repeat_of)
+    choice = [choice] if isinstance(choice, str) else choice
+    table, fields = _read_export(data, prefix, options)
+    every_field = list(fields.values())
     respondent = respondent or next((name for name in _IDS if name in table), None)
+    if respondent is None and "respondent" not in table:
+        # People keep the numbers of their rows, whichever rows are left out.
+        table = table.assign(respondent=np.arange(len(table)) + 1)
+    asked = {*(choice or ()), *(repeated or ())}
+    table, not_real = fielding.answers_only(table, none, set(every_field), asked)
+
+    tasks = sorted({task for task, _, _ in fields})
+    profiles = max(profile for _, profile, _ in fields)
+    again = {
+        name: _positions(require_column(table, name, _SOURCE), alternatives, none, profiles)
+        for name in repeated or ()
+    }
+    if repeated and choice is not None:
+        choice = [name for name in choice if name not in repeated]
+        copies = repeats.repeats_with_fields(table, fields, repeat_of, len(choice), again, repeated)
+        if rating is not None and len(rating) == len(tasks):
+            rating = [own for task, own in zip(tasks, rating, strict=True) if task not in copies]
+        tasks = [task for task in tasks if task not in copies]
+        fields = {key: name for key, name in fields.items() if key[0] in tasks}
+
+    questions = _questions(table, choice, rating, tasks, profiles)
     ids = long.task_ids(table, tasks, respondent, None, _SOURCE)
     ids.columns, person = ["respondent", "task"], np.arange(len(ids)) // len(tasks)
     owner, place = np.divmod(np.arange(len(ids) * profiles), profiles)
-    levels, display_rows, incomplete = read_profiles(table, fields, tasks, profiles, ids)
+    levels, display_rows, incomplete = read_profiles(table, fields, ids)
     shown: dict[str, Any] = {"alternative": place + 1}
     answered = np.zeros(len(ids), dtype=bool)
+    none_rule = None
     if choice is not None:
         answers = patterns.stack(table, questions["choice"], tasks)
         picks = _positions(answers, alternatives, none, profiles)
         shown["choice"], answered = 1 * (picks[owner] == place + 1), picks >= 0
+        none_rule = long.implied_none(picks == 0)
     if rating is not None:
         places = [str(number + 1) for number in range(profiles)]
         shown["rating"] = patterns.stack(table, questions["rating"], tasks, places)
@@ -98,16 +124,48 @@ def read_qualtrics(
             shown["choice"] = np.where(picks[owner] < 0, np.nan, shown["choice"])
     shown |= {f"{name}_row": rows[owner] for name, rows in display_rows.items()}
     if repeated:
-        if choice is None or repeat_of not in tasks:
-            raise ValueError(f"repeated= needs choice=, and repeat_of= among the tasks {tasks}.")
         first = picks[tasks.index(repeat_of) :: len(tasks)]
-        agrees = _agreement(table, repeated, first, alternatives, none, profiles)
+        agrees = repeats.agreement(first, again, repeated, profiles)
         shown["agrees"] = agrees[person[owner]]
-    used = [*fields.values(), *patterns.columns_of(*questions.values())]
+    used = [*every_field, *patterns.columns_of(*questions.values())]
     unwanted = [*used, *(repeated or ()), *_IDENTIFYING, respondent or "respondent"]
     about = long.kept_columns(table, keep, unwanted, _SOURCE).iloc[person]
     left_out = {long.NO_ANSWER: ~answered, "missing profiles": incomplete}
-    return long.long_table(ids, shown, levels, owner, about, left_out)
+    removed = long.Removed(not_real, len(tasks))
+    return long.long_table(
+        ids, shown, levels, owner, about, left_out, removed=removed, none=none_rule
+    )
+
+
+def _check_arguments(
+    choice: Sequence[str] | None,
+    alternatives: Sequence[Any] | None,
+    none: Any,
+    repeated: Mapping[str, str] | None,
+    repeat_of: int,
+) -> None:
+    about_choices = {"alternatives": alternatives, "none": none, "repeated": repeated}
+    for name, value in about_choices.items():
+        if value is not None and choice is None:
+            raise ValueError(f"{name}= is about choices, so it needs choice=.")
+    if repeated is not None:
+        repeats.check_repeated(repeated)
+    if not repeated and repeat_of != 1:
+        raise ValueError("repeat_of= says which task repeated= asks again, so it needs repeated=.")
+
+
+def _read_export(
+    data: Table | File, prefix: str | None, options: dict[str, Any]
+) -> tuple[pd.DataFrame, Fields]:
+    """Return the rows below the header rows, and the experiment's fields."""
+    # Header rows leave even a DataFrame's numbers as text, for decimal= to act on.
+    is_for_text = not isinstance(data, str | PathLike) and options.keys() == {"decimal"}
+    whole = table_or_file(data, "The export", **({} if is_for_text else options))
+    fields = find_fields(whole, prefix)
+    table = _below_headers(whole, list(fields.values()), options.get("decimal"))
+    if is_for_text and table is whole:
+        raise ValueError("decimal= applies to a file, or to text below header rows. Leave it out.")
+    return table, fields
 
 
 def _below_headers(table: pd.DataFrame, fields: list[str], decimal: str | None) -> pd.DataFrame:
@@ -127,7 +185,9 @@ def _below_headers(table: pd.DataFrame, fields: list[str], decimal: str | None) 
     }
     # A level must be spelled alike in every field, so those stay text.
     levels = {name: texts.pop(name).text() for name in fields}
-    return pd.DataFrame(type_columns(texts, decimal=decimal) | levels)
+    typed = pd.DataFrame(type_columns(texts, decimal=decimal) | levels)
+    typed.attrs = table.attrs
+    return typed
 
 
 def _questions(
@@ -136,7 +196,6 @@ def _questions(
     if choice is None and rating is None:
         raise ValueError("Name the questions that hold the answers, as choice= or rating=.")
     found: dict[str, patterns.Found] = {}
-    choice = [choice] if isinstance(choice, str) else choice
     for name, given in {"choice": choice, "rating": rating}.items():
         if given is not None and len(given) != len(tasks):
             raise ValueError(f"The export has {len(tasks)} tasks, but {name}= has {len(given)}.")
@@ -189,25 +248,3 @@ def _places_in_text(answers: Sequence[str], profiles: int) -> dict[str, int]:
         for a, end in ends.items()
     }
     return {answer: place for answer, place in places.items() if 1 <= place <= profiles}
-
-
-def _agreement(
-    table: pd.DataFrame,
-    repeated: Any,
-    first: np.ndarray,
-    alternatives: Any,
-    none: Any,
-    profiles: int,
-) -> np.ndarray:
-    """Return 1 where a person picked the same profile again, 0 where not, and NaN if unknown."""
-    if not isinstance(repeated, Mapping) or not set(repeated.values()) <= {"same", "swapped"}:
-        raise ValueError("repeated= maps each question to 'same' or 'swapped'.")
-    again = np.full(len(table), -1)
-    for name, order in repeated.items():
-        picks = _positions(require_column(table, name, _SOURCE), alternatives, none, profiles)
-        if ((picks >= 0) & (again >= 0)).any():
-            raise ValueError(f"Some people answered both {name!r} and another of repeated=.")
-        again = np.maximum(
-            again, np.where((picks > 0) & (order == "swapped"), profiles + 1 - picks, picks)
-        )
-    return np.where((first < 0) | (again < 0), np.nan, first == again)

@@ -7,17 +7,18 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from pymc_conjoint.io import cho, long, patterns
+from pymc_conjoint.io import cho, concepts, long, patterns
 from pymc_conjoint.io.cells import whole_if_possible
 from pymc_conjoint.io.columns import NOT_SHOWN, is_number, label_of, unlabelled
 from pymc_conjoint.io.files import File, existing_file, read_text
 from pymc_conjoint.io.frames import Table, level_lists
 from pymc_conjoint.io.join import look_up
-from pymc_conjoint.io.tables import table_or_file
+from pymc_conjoint.io.tables import tables_or_files
 
 type Attributes = Sequence[str] | Mapping[str, Sequence[Any]] | None
 
 _VERSION, _SOURCE = "sys_CBCVersion_", "the responses"
+_ID = "sys_RespNum"
 _WOULD_BUY = {"1": "Yes", "2": "No"}
 
 
@@ -28,7 +29,7 @@ def read_sawtooth(
     attributes: Attributes = None,
     exercise: str | None = None,
     kind: Literal["random", "fixed", "all"] = "random",
-    respondent: str = "sys_RespNum",
+    respondent: str = _ID,
     keep: Sequence[str] | None = None,
     **options: Any,
 ) -> pd.DataFrame:
@@ -45,7 +46,8 @@ def read_sawtooth(
     exercise : str, optional
         The exercise's name, if the responses hold several.
     kind : {"random", "fixed", "all"}
-        Fixed tasks are holdouts: fit the random ones, and pass the fixed ones to `validate`.
+        Fixed tasks are holdouts: fit the random ones, and pass the fixed ones to `validate`. In
+        a .cho file, they are the few tasks that showed everyone the same concepts.
     respondent : str
         The responses' column of ids.
     keep : list of str, optional
@@ -57,22 +59,24 @@ def read_sawtooth(
     -------
     DataFrame
         ``respondent``, ``task``, ``alternative``, ``choice`` and the attributes, as levels. If
-        none was chosen, no row is: fit with ``none="implied"``. Dual response adds ``would_buy``.
+        none was chosen, no row is, and a fit gets a none option. A concept whose codes are all zero
+        is that none. Dual response adds ``would_buy``, which is blank where it was not asked.
         Unanswered tasks are left out, with a warning, and counted in ``attrs["left_out"]``.
     """
     attributes = level_lists(attributes)
     if kind not in ("random", "fixed", "all"):
         raise ValueError(f"kind= must be 'random', 'fixed' or 'all', not {kind!r}.")
     if responses is None:
-        if not str(design).lower().endswith(".cho") or kind == "fixed":
-            raise ValueError(
-                "Give a design with its responses, or a .cho file, which marks no fixed tasks."
-            )
+        if not str(design).lower().endswith(".cho"):
+            raise ValueError("Give a design with its responses, or a .cho file.")
+        idle = [name for name in options if name != "encoding"]
+        idle += ["exercise"] * (exercise is not None) + ["respondent"] * (respondent != _ID)
+        if idle:
+            raise ValueError(f"{idle[0]}= does not apply to a .cho file. Leave it out.")
         path = existing_file(design)
         records = cho.parse_cho(read_text(path, options.get("encoding", "utf-8")), path.name)
-        return _from_records(records, attributes)
-    design = table_or_file(design, "The design", **options)
-    table = table_or_file(responses, "The responses", **options)
+        return _from_records(records, attributes, kind, keep)
+    design, table = tables_or_files({"The design": design, "The responses": responses}, **options)
     return _from_tables(
         design, table, attributes, _exercise(table, exercise), kind, respondent, keep
     )
@@ -101,26 +105,29 @@ def _from_tables(
     left_out = {long.NO_ANSWER: answers.isna().to_numpy()}
     rows, owner = look_up(design, keys, ~left_out[long.NO_ANSWER], concept, ids)
     follow_up = {key: name + "_none" for key, name in asked.items() if name + "_none" in table}
+    is_dual = any(re.fullmatch(rf"{re.escape(exercise)}_Random\d+_none", str(n)) for n in table)
+    is_dual = is_dual or bool(follow_up)
     last = (np.bincount(owner, minlength=len(ids)) + 1).astype(str)
-    declined = (answers.to_numpy() == last) & (not follow_up)
+    declined = (answers.to_numpy() == last) & (not is_dual)
+    concepts.check_no_lost_rows(design, version, task, rows, declined[owner])
     offered = design[concept].iloc[rows].reset_index(drop=True)
     shown = {
-        "alternative": offered,
+        "alternative": offered.array,
         "choice": long.mark_choices(answers, offered, owner, declined, ids),
     }
-    if follow_up:
-        patterns.task_numbers({"the answers": asked, "the follow-up": follow_up})
-        buys = _would_buy(patterns.stack(table, follow_up, numbers), ids)
-        shown["would_buy"], left_out["no follow-up answer"] = buys[owner], buys.isna()
+    if is_dual:
+        shown["would_buy"] = _would_buy(patterns.stack(table, follow_up, numbers), ids)[owner]
     codes = design.drop(columns=[version, task, concept])
     levels = _levels(codes.rename(columns=lambda n: re.sub(r"^Att \d+ - ", "", n)), attributes)
     levels = {name: column[rows] for name, column in levels.items()}
     shown |= {"version": seen.to_numpy()[owner], "holdout": holdout[owner]}
+    is_blank = _is_blank(codes)[rows]
+    shown, levels, owner, none = concepts.settle_none(shown, levels, owner, is_blank, declined)
     own = re.compile(rf"sys_|{re.escape(exercise)}_(Random|Fixed)\d")
     about = long.kept_columns(
         table, keep, [n for n in table if n == respondent or own.match(n)], _SOURCE
     )
-    return long.long_table(ids, shown, levels, owner, about.iloc[row], left_out)
+    return long.long_table(ids, shown, levels, owner, about.iloc[row], left_out, none=none)
 
 
 def _id_columns(design: pd.DataFrame) -> list[str]:
@@ -176,8 +183,14 @@ def _would_buy(answers: pd.Series, ids: pd.DataFrame) -> pd.Categorical:
     return pd.Categorical(codes.map(_WOULD_BUY), ["No", "Yes"])
 
 
+def _is_blank(codes: pd.DataFrame) -> np.ndarray:
+    """Flag the concepts that have no attribute at all."""
+    return (codes.isna() | (codes == 0)).all(axis=1).to_numpy()
+
+
 def _levels(codes: pd.DataFrame, attributes: Attributes) -> dict[str, Any]:
     """Turn codes into levels. A column with fractions, such as a summed price, stays numbers."""
+    is_blank = _is_blank(codes)
     names = list(codes if attributes is None else attributes)
     if len(set(names)) != codes.shape[1]:
         raise ValueError(
@@ -191,9 +204,9 @@ def _levels(codes: pd.DataFrame, attributes: Attributes) -> dict[str, Any]:
     for name, (_, column) in zip(names, codes.items(), strict=True):
         labels = attributes[name] if isinstance(attributes, Mapping) else None
         labels = None if labels is None else list(map(label_of, labels))
-        if not is_number(column) or column.hasnans:
+        if not is_number(column) or column[~is_blank].hasnans:
             raise ValueError(f"The design must have a level's code in every row of {name!r}.")
-        values = column.to_numpy(float)
+        values = column.fillna(0).to_numpy(float)
         is_coded = (values >= 0).all() and (values % 1 == 0).all()
         if labels is not None and not (is_coded and values.max() <= len(labels)):
             raise ValueError(
@@ -202,30 +215,57 @@ def _levels(codes: pd.DataFrame, attributes: Attributes) -> dict[str, Any]:
             )
         used = np.unique(values[values != 0])
         places = np.where(values == 0, len(used), np.searchsorted(used, values))
+        places[is_blank] = -1
         known = [labels[int(code) - 1] if labels else label_of(code) for code in used]
-        known += [NOT_SHOWN] * bool((values == 0).any())
+        known += [NOT_SHOWN] * bool((values[~is_blank] == 0).any())
         levels[name] = pd.Categorical.from_codes(places, known) if is_coded else values
     return levels
 
 
-def _from_records(records: cho.Records, attributes: Attributes) -> pd.DataFrame:
-    extras, count, none = records.layout
+def _from_records(
+    records: cho.Records, attributes: Attributes, kind: str, keep: Sequence[str] | None
+) -> pd.DataFrame:
+    extras, count, none_option = records.layout
     columns = ["respondent", "task", "size", "answer", "seconds", "buys"]
     tasks = pd.DataFrame(records.tasks, columns=columns).astype({"size": int})
+    ids = tasks[["respondent", "task"]]
+    answer = tasks["answer"].to_numpy()
     owner = np.repeat(np.arange(len(tasks)), tasks["size"])
-    position = (
-        np.arange(len(owner)) - (tasks["size"].cumsum() - tasks["size"]).to_numpy()[owner] + 1
-    )
-    shown = {"alternative": position, "choice": 1 * (tasks["answer"].to_numpy()[owner] == position)}
-    left_out = {long.NO_ANSWER: tasks["answer"].to_numpy() == 0}
-    if none == cho.DUAL_RESPONSE:
-        buys = _would_buy(tasks["buys"].replace(0, np.nan), tasks[columns[:2]])
-        shown["would_buy"], left_out["no follow-up answer"] = buys[owner], buys.isna()
+    position = pd.Series(owner).groupby(owner).cumcount().to_numpy() + 1
+    shown = {"alternative": position, "choice": 1 * (answer[owner] == position)}
+    if none_option == cho.DUAL_RESPONSE:
+        shown["would_buy"] = _would_buy(tasks["buys"].replace(0, np.nan), ids)[owner]
+
     names = [f"attribute{number + 1}" for number in range(count)]
-    levels = _levels(pd.DataFrame(records.concepts, columns=names, dtype=float), attributes)
+    codes = pd.DataFrame(records.concepts, columns=names, dtype=float)
+    is_fixed = concepts.fixed_tasks(codes.to_numpy(), owner, ids)
+    if kind == "fixed" and not is_fixed.any():
+        raise ValueError(
+            "The file has no fixed tasks, which show everyone the same concepts while most tasks "
+            "differ. Read it whole, and pick holdouts by their task numbers."
+        )
+    shown["holdout"] = is_fixed[owner]
+    levels = _levels(codes, attributes)
+    declined = answer > tasks["size"].to_numpy()
+    shown, levels, owner, none = concepts.settle_none(
+        shown, levels, owner, _is_blank(codes), declined
+    )
+
     about = pd.DataFrame(list(records.people.values()), index=list(records.people))
     about = about.set_axis([f"extra{number + 1}" for number in range(extras)], axis=1)
     about = about.loc[tasks["respondent"]].assign(seconds=tasks["seconds"].to_numpy())
     about = pd.DataFrame({name: whole_if_possible(c.to_numpy(float)) for name, c in about.items()})
+    about = long.kept_columns(about, keep, [], "the .cho file")
     idle = sorted(records.people.keys() - set(tasks["respondent"]))
-    return long.long_table(tasks[columns[:2]], shown, levels, owner, about, left_out, idle)
+    left_out = {long.NO_ANSWER: answer == 0}
+    if kind == "random":
+        # The file does not mark them, so the user hears of what was inferred.
+        left_out = {"being fixed tasks, which kind='fixed' reads": is_fixed} | left_out
+    elif kind == "fixed":
+        shown = {name: column[is_fixed[owner]] for name, column in shown.items()}
+        levels = {name: column[is_fixed[owner]] for name, column in levels.items()}
+        owner = (np.cumsum(is_fixed) - 1)[owner[is_fixed[owner]]]
+        ids = ids[is_fixed]
+        about = about[is_fixed]
+        left_out = {long.NO_ANSWER: answer[is_fixed] == 0}
+    return long.long_table(ids, shown, levels, owner, about, left_out, idle, none=none)

@@ -1,7 +1,8 @@
 """`read_table`: a file as a tidy DataFrame."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from os import PathLike
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -23,6 +24,17 @@ _TEXT, _SHEETS = (
     (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"),
 )
 _LABELLED, _PARQUET = (".sav", ".zsav", ".dta"), (".parquet", ".pq")
+_KINDS = (*_TEXT, *_SHEETS, *_LABELLED, *_PARQUET)
+#: The kinds of file that each option of `read_table` acts on.
+_OPTIONS = {
+    "sheet": _SHEETS,
+    "header": _TEXT + _SHEETS,
+    "separator": _TEXT,
+    "decimal": _TEXT + _SHEETS,
+    "encoding": _TEXT,
+    "na_values": _TEXT + _SHEETS + _LABELLED,
+    "labels": _LABELLED,
+}
 
 
 def read_table(
@@ -56,7 +68,7 @@ def read_table(
     encoding : str
         Of a text file.
     na_values : str or list of str, optional
-        What marks a missing value in a text file or a workbook, beside an empty cell.
+        What marks a missing value, beside an empty cell. For Stata and SPSS, a code or its label.
     labels : bool
         Whether Stata's and SPSS's value labels become ordered Categoricals, or the codes stay.
 
@@ -69,11 +81,24 @@ def read_table(
     kind = path.suffix.lower()
     if decimal not in (None, ".", ",") or (header is not None and header < 1):
         raise ValueError("decimal= is '.' or ',', and header= counts rows from 1.")
+    given = {
+        "sheet": sheet is not None,
+        "header": header is not None,
+        "separator": separator is not None,
+        "decimal": decimal is not None,
+        "encoding": encoding != "utf-8",
+        "na_values": np.size(na_values) > 0,
+        "labels": not labels,
+    }
+    idle = [name for name in given if given[name] and not _acts_on(name, path)]
+    if idle and kind in _KINDS:
+        raise ValueError(f"{idle[0]}= does not apply to a {kind} file. Leave it out.")
+    gaps = [label_of(gap) for gap in np.ravel(np.array(na_values, dtype=object))]
     if kind in _PARQUET:
         with naming(path, pa.ArrowException):
             return pd.read_parquet(path)
     if kind in _LABELLED:
-        return read_labelled(path, labels)
+        return read_labelled(path, labels, gaps)
     if kind in _SHEETS:
         (cells, columns), separator = read_sheet(path, sheet, header, decimal or "."), ","
     elif kind in _TEXT:
@@ -81,12 +106,11 @@ def read_table(
             read_text(path, encoding), path.name, separator, header
         )
     else:
-        known = ", ".join([*_TEXT, *_SHEETS, *_LABELLED, *_PARQUET])
+        known = ", ".join(_KINDS)
         raise ValueError(
             f"read_table does not know the extension of {path.name}. It reads {known}; see also "
             "read_sawtooth for .cho, and read_bayesm for .rda and .rds."
         )
-    gaps = [label_of(gap) for gap in np.ravel(np.array(na_values, dtype=object))]
     gaps += [f"{gap}{mark}0" for gap in gaps if is_amount(gap) for mark in (".", ",", ".0", ",0")]
     # Each column's memory is reused for the next.
     texts = [TextColumn(columns.pop(0), gaps) for _ in cells]
@@ -111,7 +135,33 @@ def _refuse_totals(table: pd.DataFrame, source: str) -> None:
             raise ValueError(f"The last row of {source} holds the columns' totals. Delete it.")
 
 
+def _acts_on(option: str, table: Table | File) -> bool:
+    is_path = isinstance(table, str | PathLike)
+    return is_path and Path(table).suffix.lower() in _OPTIONS.get(option, ())
+
+
+def tables_or_files(tables: Mapping[str, Table | File], **options: Any) -> list[pd.DataFrame]:
+    """Return checked tables, reading each path with the options that apply to its kind.
+
+    The keys name the tables in messages.
+    """
+    for option in options:
+        if option not in _OPTIONS:
+            raise TypeError(f"There is no argument {option}=. Files take {list(_OPTIONS)}.")
+        if not any(_acts_on(option, table) for table in tables.values()):
+            raise ValueError(
+                f"{option}= applies to reading a {_OPTIONS[option][0]} file or the like, and "
+                "there is none here. Leave it out."
+            )
+    checked = []
+    for source, table in tables.items():
+        if isinstance(table, str | PathLike):
+            acting = {name: value for name, value in options.items() if _acts_on(name, table)}
+            table = read_table(table, **acting)
+        checked.append(checked_table(table, source))
+    return checked
+
+
 def table_or_file(table: Table | File, source: str, **options: Any) -> pd.DataFrame:
     """Return a checked table, reading it first if it is a path."""
-    is_path = isinstance(table, str | PathLike)
-    return checked_table(read_table(table, **options) if is_path else table, source)
+    return tables_or_files({source: table}, **options)[0]

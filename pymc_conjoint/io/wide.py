@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pymc_conjoint.io import long, patterns
+from pymc_conjoint.io import fielding, long, patterns
 from pymc_conjoint.io.columns import label_of, require_column
 from pymc_conjoint.io.files import File
 from pymc_conjoint.io.frames import Table
@@ -35,8 +35,9 @@ def from_wide(
     data : DataFrame or path
         The wide table. A path is read with `read_table`.
     attributes : list or dict
-        Stems: ``"price"`` finds price1, price_1, price.bus or BUS_price. Or, for each name, a
-        stem, a template such as ``"P{alt}"`` or ``"price_{task}_{alt}"``, or the columns in order.
+        Stems: ``"price"`` finds price1, price_1, price.bus or BUS_price and, with several tasks a
+        row, price2_1 or price_2_1, where the task comes first. Or, for each name, a stem, a
+        template such as ``"P{alt}"`` or ``"price_{task}_{alt}"``, or the columns in order.
         An alternative that has no column for an attribute gets a missing value.
     choice : str, list or None
         The column that says which option was chosen; with one row a respondent, a template such
@@ -50,7 +51,7 @@ def from_wide(
     respondent, task : str, optional
         Columns of ids. By default, tasks and people are numbered in the rows' order.
     none : optional
-        The answer that means no purchase. Its task has no chosen row: fit with ``none="implied"``.
+        The answer that means no purchase. Its task has no chosen row, and a fit gets a none option.
 
     Returns
     -------
@@ -65,15 +66,21 @@ def from_wide(
         raise ValueError(f"attributes= cannot use the name {taken.pop()!r}. Choose another.")
     names = list(wanted)
     wanted |= {} if available is None else {"available": available}
+    has_tasks = _numbers_tasks(choice)
     if isinstance(choice, str) and "{alt" in choice:
         wanted, choice = {"choice": choice} | wanted, None
-    found, labels = _find_variables(table, wanted, alternatives)
+    if choice is None:
+        _check_no_answers_named(alternatives, none)
+    found, labels = _find_variables(table, wanted, alternatives, has_tasks)
     answered = {} if choice is None else patterns.by_task(table, choice, _SOURCE)
-    tasks = patterns.task_numbers(found | {"choice": answered})
+    tasks = patterns.task_numbers({"choice": answered} | found)
     if tasks != [None] and (None, None) in answered:
         raise ValueError("With several tasks a row, choice= needs {task}, or a column for each.")
-    if len(tasks) > 1 and all(t is None for name in names for t, _ in found[name]):
+    # With one answer a task, price1 and price2 could as well be those of two tasks.
+    if answered and len(tasks) > 1 and all(t is None for name in names for t, _ in found[name]):
         raise ValueError("With several tasks a row, attributes need templates with {task}.")
+    described = patterns.columns_of(*(found[name] for name in names))
+    table, removed = fielding.without_non_answers(table, tasks, none, described, answered)
     ids = long.task_ids(table, tasks, respondent, task, _SOURCE)
     owner, place = np.divmod(np.arange(len(ids) * len(labels)), len(labels))
     is_numbered = all(re.fullmatch(r"0|[1-9]\d*", label) for label in labels)
@@ -81,9 +88,11 @@ def from_wide(
     options: dict[str, Any] = {"alternative": shown.astype(int) if is_numbered else shown}
     columns = {name: patterns.stack(table, own, tasks, labels) for name, own in found.items()}
     blank = np.zeros(len(ids), dtype=bool)
+    none_rule = None
     if answered:
         answers = patterns.stack(table, answered, tasks)
-        options["choice"], blank = _chosen(answers, labels, alternatives, none, ids)
+        options["choice"], blank, declined = _chosen(answers, labels, alternatives, none, ids)
+        none_rule = long.implied_none(declined)
     elif "choice" in columns:
         options["choice"] = columns.pop("choice")
         blank = np.bincount(owner, options["choice"].notna()) == 0
@@ -96,13 +105,34 @@ def from_wide(
     used = patterns.columns_of(*found.values(), answered)
     about = long.other_columns(table, used, ids)
     _refuse_near_misses(about.columns, used, wanted, labels)
-    return long.long_table(ids, options, columns, owner, about, {long.NO_ANSWER: blank})
+    left_out = {long.NO_ANSWER: blank}
+    return long.long_table(
+        ids, options, columns, owner, about, left_out, removed=removed, none=none_rule
+    )
+
+
+def _numbers_tasks(choice: Pattern | None) -> bool:
+    """Tell whether ``choice=`` names the answers to several tasks in each row."""
+    return patterns.TASK in choice if isinstance(choice, str) else choice is not None
+
+
+def _check_no_answers_named(alternatives: Any, none: Any) -> None:
+    """Refuse the arguments that need a column which names the chosen option."""
+    if none is not None:
+        raise ValueError(
+            "none= is one of the answers in choice=, when that names the chosen option."
+        )
+    if isinstance(alternatives, Mapping):
+        raise ValueError(
+            "The keys of alternatives= are the answers in choice=, when that names the chosen "
+            "option. Here, give a list."
+        )
 
 
 def _chosen(
     answers: pd.Series, labels: list[str], alternatives: Any, none: Any, ids: pd.DataFrame
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return each option's 0 or 1, and flags for the tasks that have no answer."""
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return each option's 0 or 1, and flag the tasks without an answer and those with none."""
     is_coded = isinstance(alternatives, Mapping)
     picks = list(map(label_of, alternatives if is_coded else range(1, len(labels) + 1)))
     answers = long.answer_labels(answers, labels, picks, none)
@@ -117,7 +147,7 @@ def _chosen(
     owner, place = np.divmod(np.arange(len(ids) * len(labels)), len(labels))
     offered = pd.Categorical.from_codes(place, labels if by_name else picks)
     chosen = long.mark_choices(answers, pd.Series(offered), owner, declined, ids)
-    return chosen, answers.isna().to_numpy()
+    return chosen, answers.isna().to_numpy(), declined
 
 
 def _refuse_near_misses(
@@ -144,7 +174,7 @@ def _refuse_near_misses(
 
 
 def _find_variables(
-    table: pd.DataFrame, wanted: Mapping[str, Pattern], alternatives: Any
+    table: pd.DataFrame, wanted: Mapping[str, Pattern], alternatives: Any, has_tasks: bool
 ) -> tuple[dict[str, Found], list[str]]:
     """Return each variable's columns, and the alternatives."""
     listed = alternatives.values() if isinstance(alternatives, Mapping) else alternatives
@@ -154,7 +184,7 @@ def _find_variables(
     for name in sorted(wanted, key=lambda name: -len(str(wanted[name]))):
         claimed = patterns.columns_of(*found.values())
         free = table.columns.difference(claimed, sort=False)
-        found[name] = _find(table.iloc[:0], free, wanted[name], labels)
+        found[name] = _find(table.iloc[:0], free, wanted[name], labels, has_tasks)
     found = {name: found[name] for name in wanted}
     shown = {name: [a for _, a in own if a is not None] for name, own in found.items()}
     everything = list(dict.fromkeys(label for own in shown.values() for label in own))
@@ -174,12 +204,17 @@ def _find_variables(
     return found, labels
 
 
-def _find(table: pd.DataFrame, free: pd.Index, pattern: Pattern, labels: list[str]) -> Found:
+def _find(
+    table: pd.DataFrame, free: pd.Index, pattern: Pattern, labels: list[str], has_tasks: bool
+) -> Found:
     if not isinstance(pattern, str):
         columns = [str(require_column(table, name, _SOURCE).name) for name in pattern]
         labels = labels or [str(number + 1) for number in range(len(columns))]
         if len(labels) != len(columns):
             raise ValueError(f"{columns} must have one column for each of {labels}.")
         return {(None, label): name for label, name in zip(labels, columns, strict=True)}
-    match = patterns.match_template if "{" in pattern else patterns.match_stem
-    return patterns.required(match(table[free], pattern, labels), pattern, table, _SOURCE)
+    if "{" in pattern:
+        found = patterns.match_template(table[free], pattern, labels)
+    else:
+        found = patterns.match_stem(table[free], pattern, labels, has_tasks)
+    return patterns.required(found, pattern, table, _SOURCE)

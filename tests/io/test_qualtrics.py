@@ -75,3 +75,14 @@ def test_neither_is_not_taken_for_a_profile(export):
 def test_attributes_whose_names_clash_are_refused(export, names, message):
     with pytest.raises(ValueError, match=message):
         pc.read_qualtrics(export[:2].assign(Q2=1).replace(names), ["Q1", "Q2"])
+
+
+@pytest.mark.parametrize("option", [{"none": 3}, {"alternatives": [1, 2]}])
+def test_arguments_about_choices_need_choices(export, option):
+    with pytest.raises(ValueError, match="needs choice="):
+        pc.read_qualtrics(export, rating=[["Q1", "Q2"], ["Q3", "Age"]], **option)
+
+
+def test_a_decimal_mark_needs_text_to_act_on(export):
+    with pytest.raises(ValueError, match="decimal= applies"):
+        pc.read_qualtrics(export, ["Q1", "Q2"], decimal=",")

@@ -155,3 +155,32 @@ def test_attributes_go_by_name_where_the_design_has_it(export):
     levels = pd.DataFrame({"size": ["S", None, None], "brand": list("xyz")})
     long = pc.read_sawtooth(design, export[1][:2], attributes=levels)
     assert (long.brand[:2].tolist(), long["size"][0]) == (["x", "y"], "S")
+
+
+def test_dual_response_on_some_tasks_keeps_every_forced_choice(export, read_cho):
+    responses = export[1][:2].assign(X_Random2=1, X_Random2_none=[2, None])
+    from_tables = pc.read_sawtooth(export[0], responses)
+    assert from_tables.would_buy[::2].isna().tolist() == [True, False, True, True]
+    from_cho = read_cho("1 0 1 2 2\n2 1\n1\n2\n2 5 0 0\n2 1\n2\n1\n1 5 2 3\n")
+    assert from_cho.would_buy.isna().tolist() == [True, True, False, False]
+    assert from_cho.choice.tolist() == [0, 1, 1, 0]
+
+
+@pytest.mark.parametrize("option", [{"exercise": "X"}, {"respondent": "id"}, {"sheet": 1}])
+def test_a_cho_refuses_the_arguments_of_tables(read_cho, option):
+    with pytest.raises(ValueError, match=r"does not apply to a \.cho"):
+        read_cho(CHO, **option)
+
+
+def test_keep_picks_a_chos_columns(read_cho):
+    assert "seconds" not in read_cho(CHO.replace("0 4", "1 4"), keep=["extra1"])
+
+
+def test_each_file_takes_the_options_of_its_kind(export, tmp_path):
+    design, responses = export[0], export[1][:2]
+    with pytest.raises(ValueError, match="separator= applies to reading"):
+        pc.read_sawtooth(design, responses, separator=":")
+    design.to_parquet(tmp_path / "design.parquet")
+    responses.to_csv(tmp_path / "responses.csv", sep=":", index=False)
+    long = pc.read_sawtooth(tmp_path / "design.parquet", tmp_path / "responses.csv", separator=":")
+    assert long.choice.equals(pc.read_sawtooth(design, responses).choice)

@@ -187,3 +187,21 @@ def test_stata_parquet_and_polars(tmp_path, table):
 def test_a_file_of_the_wrong_kind_is_named(read, name):
     with pytest.raises(ValueError, match=name):
         read(CLEAN, name)
+
+
+@pytest.mark.parametrize(
+    ("name", "option"),
+    [
+        ("a.csv", {"sheet": 0}),
+        ("a.csv", {"labels": False}),
+        ("a.xlsx", {"separator": ";"}),
+        ("a.xlsx", {"encoding": "cp1252"}),
+        ("a.sav", {"header": 2}),
+        ("a.dta", {"decimal": ","}),
+        ("a.parquet", {"na_values": "-99"}),
+    ],
+)
+def test_an_option_of_another_kind_of_file_is_refused(tmp_path, name, option):
+    (tmp_path / name).touch()
+    with pytest.raises(ValueError, match=f"{next(iter(option))}= does not apply"):
+        pc.read_table(tmp_path / name, **option)

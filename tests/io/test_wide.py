@@ -177,3 +177,30 @@ def test_value_labels_decide_and_never_contradict_their_codes(tmp_path):
         pc.from_wide(path, "p", alternatives=["bus", "car"], none="No")
     long = pc.from_wide(path, "p", alternatives=["car", "bus"], none="No")
     assert long.p[long.choice == 1].tolist() == [2, 1]
+
+
+@pytest.mark.parametrize(
+    ("columns", "prices"),
+    [
+        (["price_1", "price_2"], [5, 6, 5, 6]),
+        (["price1_1", "price1_2", "price2_1", "price2_2"], [5, 6, 7, 8]),
+        (["price_1_1", "price_1_2", "price_2_1", "price_2_2"], [5, 6, 7, 8]),
+    ],
+)
+def test_answers_by_task_and_alternative_need_no_template_for_a_stem(columns, prices):
+    answers = {"q1_1": [1], "q1_2": 0, "q2_1": 0, "q2_2": 1}
+    wide = pd.DataFrame(answers | {name: 5 + place for place, name in enumerate(columns)})
+    long = pc.from_wide(wide, ["price"], choice="q{task}_{alt}")
+    assert long.choice.tolist() == [1, 0, 0, 1]
+    assert long.price.tolist() == prices
+
+
+@pytest.mark.parametrize("choice", [None, "cost.{alt}"])
+def test_none_is_refused_where_no_answer_names_an_option(trips, choice):
+    with pytest.raises(ValueError, match="none= is one of the answers"):
+        pc.from_wide(trips, "wait", choice=choice, none="neither")
+
+
+def test_codes_of_answers_are_refused_where_no_answer_names_an_option(trips):
+    with pytest.raises(ValueError, match="keys of alternatives="):
+        pc.from_wide(trips, "wait", choice=None, alternatives={1: "bus", 2: "car"})
