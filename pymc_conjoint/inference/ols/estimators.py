@@ -107,13 +107,18 @@ def subgroup_test(formula: str, data: Table, *, by: By, **kwargs: Any) -> pd.Ser
     Parameters
     ----------
     formula, data, by, **kwargs
-        As in `marginal_means_ols`.
+        As in `marginal_means_ols`, but for ``prohibited``, on which the test does not depend.
 
     Returns
     -------
     Series
         The chi-squared ``statistic``, ``df`` and ``p_value``.
     """
+    if "prohibited" in kwargs:
+        raise TypeError(
+            "subgroup_test takes no prohibited=. It compares subgroups on the profiles that were "
+            "shown, which is valid whatever the design prohibits."
+        )
     rows, adjusts = Rows.read_with_rivals(formula, data, by, **kwargs)
     if len(rows.groups) < 2:
         raise ValueError(f"by={by!r} makes one subgroup, so there is nothing to compare.")

@@ -30,9 +30,16 @@ def find_tasks(given: Arguments) -> tuple[str | int, np.ndarray] | None:
     if not np.isin(response, (0, 1)).all():
         return None
     person = pd.factorize(given.table[given.keys.respondent])[0]
-    candidates = [*_by_column(given, person, response), *_by_position(person)]
+    candidates: list[tuple[str | int, np.ndarray]] = list(_by_column(given, person, response))
+    candidates += _by_position(person)
     found = [(argument, task) for argument, task in candidates if _are_tasks(task, response)]
     return min(found, key=lambda candidate: candidate[1].max(), default=None)
+
+
+def consecutive_tasks(person: np.ndarray, response: np.ndarray) -> np.ndarray | None:
+    """Return each row's task, if the choices reveal that consecutive rows form tasks."""
+    found = [task for _, task in _by_position(person) if _are_tasks(task, response)]
+    return found[-1] if found else None
 
 
 def _by_column(

@@ -42,7 +42,17 @@ def relative_to_rivals(x: np.ndarray, task: np.ndarray) -> np.ndarray:
     return np.where(varies_within_tasks(x, task), x - rivals_total / rivals[:, None], x)
 
 
-def levels_depend_on_rivals(attributes: list[np.ndarray], task: np.ndarray) -> bool:
+def rivals_confound(response: np.ndarray, levels: list[np.ndarray], task: np.ndarray) -> bool:
+    """Tell whether a task's profiles compete for its answer, and were not drawn independently."""
+    if not (is_single_choice(response, task) or is_constant_sum(response, task)):
+        return False
+    order = np.argsort(task, kind="stable")
+    ordered = [shown[order] for shown in levels]
+    attributes = [shown for shown in ordered if varies_within_tasks(shown, task[order])]
+    return _levels_depend_on_rivals(attributes, task[order])
+
+
+def _levels_depend_on_rivals(attributes: list[np.ndarray], task: np.ndarray) -> bool:
     """Test whether a profile's levels say anything about those of its rivals.
 
     ``attributes`` has each profile's level of each attribute, counted from 0.

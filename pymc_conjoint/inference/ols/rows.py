@@ -12,22 +12,20 @@ from pymc_conjoint.design.arrange import arrange_tasks, matches
 from pymc_conjoint.design.coding import Coding
 from pymc_conjoint.design.encode import read_profiles, with_levels
 from pymc_conjoint.design.formula import Formula, Term
-from pymc_conjoint.design.groups import By, bins_by_column, split
+from pymc_conjoint.design.groups import By, bins_by_column, split, with_own_columns
 from pymc_conjoint.design.people import first_change, read_weights
 from pymc_conjoint.design.prohibitions import Constraints, Prohibited, read_prohibited
+from pymc_conjoint.design.questions import with_none_as_read
 from pymc_conjoint.design.steps import Steps, steps_of, tied_levels
 from pymc_conjoint.design.tasks import Missing, Tasks
 from pymc_conjoint.design.terms import TermResolver
 from pymc_conjoint.design.undeclared import blank_options
+from pymc_conjoint.families import get_family
 from pymc_conjoint.families.base import Response
 from pymc_conjoint.inference.ols.grouping import find_tasks
-from pymc_conjoint.inference.ols.rivals import (
-    is_constant_sum,
-    is_single_choice,
-    levels_depend_on_rivals,
-    varies_within_tasks,
-)
+from pymc_conjoint.inference.ols.rivals import rivals_confound
 from pymc_conjoint.io.columns import NOT_SHOWN, require_column
+from pymc_conjoint.io.frames import Table, as_pandas
 
 _DESIGN_ARGUMENTS = {
     *("task", "respondent", "alternative", "available", "respondent_data"),
@@ -77,10 +75,14 @@ class Rows(NamedTuple):
         **kwargs: Any,
     ) -> Self:
         """Check and code a table; ``extra`` columns must have no gaps either."""
-        given, bins = _checked_arguments(formula, data, kwargs), bins_by_column(by)
+        given = _checked_arguments(formula, data, kwargs)
+        ids = require_column(given.table, given.keys.respondent, "the data").tolist()
+        table, bins = with_own_columns(given.table, bins_by_column(by), ids)
+        given = replace(given, table=table)
         others = [name for name in [*bins, *extra] if name not in given.sources]
         for name in others:
             require_column(given.table, name, "the data")
+        _check_arguments_act(given, others, kwargs.get("respondent_data"))
         tasks = arrange_tasks(
             given.table, given.keys, Response(), [*given.needed, *others], missing
         )
@@ -132,17 +134,14 @@ class Rows(NamedTuple):
         if found := find_tasks(rows.given):
             argument, task = found
             if rows.depend_on_rivals(task[rows.tasks.row[rows.tasks.available]]):
-                return cls.read(formula, data, by, **kwargs | {"task": argument}), True
+                kwargs["task"] = argument
+                return cls.read(formula, data, by, **kwargs), True
         return rows, False
 
     def depend_on_rivals(self, task: np.ndarray) -> bool:
         """Tell whether a task's profiles compete for its answer, and were not drawn apart."""
-        if not (is_single_choice(self.response, task) or is_constant_sum(self.response, task)):
-            return False
-        order = np.argsort(task, kind="stable")
-        levels = [steps.shown[order] for steps in self.steps.values()]
-        attributes = [shown for shown in levels if varies_within_tasks(shown, task[order])]
-        return levels_depend_on_rivals(attributes, task[order])
+        levels = [steps.shown for steps in self.steps.values()]
+        return rivals_confound(self.response, levels, task)
 
     @property
     def clusters(self) -> int:
@@ -212,7 +211,30 @@ def _checked_arguments(formula: str, data: pd.DataFrame, options: dict[str, Any]
         raise ValueError("Least squares has no random slopes. Pass respondent= instead.")
     if options.get("respondent") is None:
         raise ValueError("Pass respondent=, the column by which errors are clustered.")
-    return _without_none_rows(given)
+    as_read = with_none_as_read(given, get_family("choice"))
+    # A none without rows needs nothing here, since its tasks simply have no chosen profile.
+    return _without_none_rows(as_read if isinstance(as_read.keys.none, Mapping) else given)
+
+
+def _check_arguments_act(
+    given: Arguments, others: list[str], respondent_data: Table | None
+) -> None:
+    """Refuse an argument of which nothing is read; ``others`` are columns outside the formula."""
+    arguments: dict[str, tuple[Mapping[str, Any], set[str]]] = {
+        "values": (given.values, {*given.sources}),
+        "attributes": (given.attributes, {*given.sources}),
+        "levels": (given.levels, {*given.sources, *others}),
+    }
+    if respondent_data is not None:
+        joined = dict.fromkeys(as_pandas(respondent_data).columns)
+        joined.pop(given.keys.respondent, None)
+        arguments["respondent_data"] = (joined, {*given.needed, *others})
+    for argument, (entries, used) in arguments.items():
+        if entries and used.isdisjoint(entries):
+            raise ValueError(
+                f"{argument}= describes {list(entries)}, which this estimate does not use. Add "
+                f"them to the formula or to by=, or leave {argument}= out."
+            )
 
 
 def _without_none_rows(given: Arguments) -> Arguments:

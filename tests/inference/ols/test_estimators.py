@@ -169,3 +169,22 @@ def test_bad_input_is_named(data, function, change, options, message):
 def test_respondent_is_required(data):
     with pytest.raises(ValueError, match="Pass respondent="):
         pc.amce_ols(FORMULA, data)
+
+
+@pytest.mark.parametrize("function", [pc.amce_ols, pc.marginal_means_ols])
+@pytest.mark.parametrize(
+    "option",
+    [
+        {"levels": {"commuter": ["yes", "no"]}},
+        {"values": {"battery": [1, 2, 3]}},
+        {"respondent_data": pd.DataFrame({"id": range(121), "age": 40})},
+    ],
+)
+def test_an_argument_about_unused_columns_is_refused(data, function, option):
+    with pytest.raises(ValueError, match=f"{next(iter(option))}= describes"):
+        estimate(function, data, **option)
+
+
+def test_the_omnibus_test_takes_no_prohibitions(data):
+    with pytest.raises(TypeError, match="takes no prohibited="):
+        estimate(pc.subgroup_test, data, by="commuter", prohibited=[])
