@@ -19,6 +19,14 @@ type Attributes = Sequence[str] | Mapping[str, Sequence[Any]] | None
 
 _VERSION, _SOURCE = "sys_CBCVersion_", "the responses"
 _ID = "sys_RespNum"
+_SPELLINGS = {
+    "^sys_": "sys_",
+    f"^{_ID}$": _ID,
+    f"^{_VERSION}": _VERSION,
+    r"_random(?=\d+(_none)?$)": "_Random",
+    r"_fixed(?=\d+(_none)?$)": "_Fixed",
+    r"(?<=\d)_none$": "_none",
+}
 _WOULD_BUY = {"1": "Yes", "2": "No"}
 
 
@@ -77,9 +85,20 @@ def read_sawtooth(
         records = cho.parse_cho(read_text(path, options.get("encoding", "utf-8")), path.name)
         return _from_records(records, attributes, kind, keep)
     design, table = tables_or_files({"The design": design, "The responses": responses}, **options)
+    table = table.rename(columns=_in_sawtooths_case)
+    respondent = _in_sawtooths_case(respondent)
     return _from_tables(
         design, table, attributes, _exercise(table, exercise), kind, respondent, keep
     )
+
+
+def _in_sawtooths_case(name: Any) -> Any:
+    """Restore the capitals in Sawtooth's own column names, which Stata, for one, removes."""
+    if not isinstance(name, str):
+        return name
+    for pattern, spelling in _SPELLINGS.items():
+        name = re.sub(pattern, spelling, name, flags=re.IGNORECASE)
+    return name
 
 
 def _from_tables(
@@ -118,7 +137,7 @@ def _from_tables(
     if is_dual:
         shown["would_buy"] = _would_buy(patterns.stack(table, follow_up, numbers), ids)[owner]
     codes = design.drop(columns=[version, task, concept])
-    levels = _levels(codes.rename(columns=lambda n: re.sub(r"^Att \d+ - ", "", n)), attributes)
+    levels = _levels(codes.rename(columns=lambda n: re.sub(r"(?i)^Att \d+ - ", "", n)), attributes)
     levels = {name: column[rows] for name, column in levels.items()}
     shown |= {"version": seen.to_numpy()[owner], "holdout": holdout[owner]}
     is_blank = _is_blank(codes)[rows]
@@ -141,6 +160,13 @@ def _id_columns(design: pd.DataFrame) -> list[str]:
             f"A Sawtooth design has the columns Version, Task and Concept; this has "
             f"{list(design.columns[:6])}. Give the design first, or use join_design."
         )
+    for name in found:
+        cells = design[name]
+        if (stray := pd.to_numeric(long.as_text(cells), errors="coerce").isna()).any():
+            raise ValueError(
+                f"Row {stray.argmax() + 1} of the design has {cells.iloc[stray.argmax()]!s} for "
+                f"{name!r}, where a number belongs. Correct it, or use join_design."
+            )
     return list(map(str, found))
 
 
@@ -205,7 +231,10 @@ def _levels(codes: pd.DataFrame, attributes: Attributes) -> dict[str, Any]:
         labels = attributes[name] if isinstance(attributes, Mapping) else None
         labels = None if labels is None else list(map(label_of, labels))
         if not is_number(column) or column[~is_blank].hasnans:
-            raise ValueError(f"The design must have a level's code in every row of {name!r}.")
+            raise ValueError(
+                f"The design must have a level's code in every row of {name!r}. Remove the column "
+                "if it is no attribute. For levels written as text, use join_design."
+            )
         values = column.fillna(0).to_numpy(float)
         is_coded = (values >= 0).all() and (values % 1 == 0).all()
         if labels is not None and not (is_coded and values.max() <= len(labels)):

@@ -10,12 +10,12 @@ _UNSEEN = re.compile(r"[\s\u200b\ufeff\0'\"\u2018-\u201f]")
 
 
 def _plain(label: str) -> str:
-    text = _UNSEEN.sub("", unicodedata.normalize("NFKC", label)).casefold()
+    text = _UNSEEN.sub("", unicodedata.normalize("NFKC", label)).casefold().rstrip(".:")
     return re.sub(r"(?<=\d)\.0(?!\d)", "", re.sub("[\u2010-\u2015\u2212]", "-", text))
 
 
 def check_spellings(source: str, labels: Sequence[str], advice: str) -> None:
-    """Refuse two labels that differ only in case, spaces, quotes or how a number is written."""
+    """Refuse two labels that differ only in case, spaces, quotes, a final stop or notation."""
     amounts = read_amounts([label for label in labels if is_amount(label)])
     seen: dict[float | str, str] = {}
     for label in labels:

@@ -14,7 +14,7 @@ def changed(table, name, value):
 
 
 @pytest.mark.parametrize(
-    "value", ["birch", "Birch ", " Birch", "Bir ch", "Birch\xa0", "BIRCH", '"Birch"']
+    "value", ["birch", "Birch ", " Birch", "Bir ch", "Birch.", "Birch\xa0", "BIRCH", '"Birch"']
 )
 def test_levels_that_differ_in_case_or_spaces_are_refused(table, value):
     table = changed(table, "brand", value)

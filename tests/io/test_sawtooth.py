@@ -184,3 +184,17 @@ def test_each_file_takes_the_options_of_its_kind(export, tmp_path):
     responses.to_csv(tmp_path / "responses.csv", sep=":", index=False)
     long = pc.read_sawtooth(tmp_path / "design.parquet", tmp_path / "responses.csv", separator=":")
     assert long.choice.equals(pc.read_sawtooth(design, responses).choice)
+
+
+@pytest.mark.parametrize("case", [str.lower, str.upper])
+def test_sawtooths_own_names_are_known_in_any_case(export, case):
+    design, responses = export[0], export[1][:2]
+    long = pc.read_sawtooth(design, responses.rename(columns=case), kind="all", keep=[])
+    assert long.equals(pc.read_sawtooth(design, responses, kind="all", keep=[]))
+
+
+def test_a_damaged_id_in_the_design_is_named(export):
+    design = export[0].astype({"Task": str})
+    design.loc[2, "Task"] = "#REF!"
+    with pytest.raises(ValueError, match="Row 3 of the design has #REF! for 'Task'"):
+        pc.read_sawtooth(design, export[1])
