@@ -1,6 +1,5 @@
 """How the columns of the model move with price, and the prices at which to look for an answer."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Self
@@ -23,7 +22,7 @@ _DOUBLINGS = np.array([0, 1, 2, 3, 4, 6, 8, 10, 13, 16, 20])
 _STEPS = 4
 _PROFILES_TO_PROBE = 50
 _DRAWS_TO_PROBE = 64
-#: An answer is worth a warning if it lies this fraction of the tested span beyond it.
+#: An answer is refused if it lies more than this fraction of the tested span beyond it.
 _FAR = 0.1
 
 
@@ -142,19 +141,25 @@ class PriceCurve:
             return False
         return True
 
-    def warn_if_far(self, lowest: np.ndarray, highest: np.ndarray) -> None:
-        """Warn if the median answer takes a price well beyond a flexible curve's data."""
+    @property
+    def is_flexible(self) -> bool:
+        """Whether it has levels or several shapes, and so says nothing beyond the prices tested."""
         shapes = {p.label for c in self.coding.coefs for p in c.parts if self.name in p.columns}
-        if self.is_linear or (len(shapes) == 1 and not self.has_levels):
+        return not self.is_linear and (self.has_levels or len(shapes) > 1)
+
+    def require_near(self, lowest: np.ndarray, highest: np.ndarray) -> None:
+        """Refuse a median answer that takes a price well beyond a flexible curve's data."""
+        if not self.is_flexible:
             return
         low, high = self.tested[[0, -1]]
         prices = np.quantile(np.stack([lowest, highest], -1), 0.5, axis=(0, 1), method="lower")
-        beyond = np.abs(prices - prices.clip(low, high))[np.isfinite(prices)]
+        beyond = np.abs(prices - prices.clip(low, high))
         if (beyond > _FAR * self.span).any():
-            warnings.warn(
-                f"Some of these amounts take {self.name!r} up to {beyond.max():.3g} beyond the "
-                f"range tested, {low:g} to {high:g}. They assume that its trend continues there.",
-                stacklevel=4,
+            raise ValueError(
+                f"Some of these amounts would take {self.name!r} well beyond the range tested, "
+                f"{low:g} to {high:g}, where levels or a polynomial say nothing. Ask about "
+                f"smaller changes, fit one slope, as I({self.name}) or log({self.name}) has, "
+                "or pass extrapolate=True to assume that the curve goes on."
             )
 
     def _is_straight(self, study: Study) -> bool:
@@ -162,10 +167,8 @@ class PriceCurve:
         probes = np.quantile(self.tested, np.linspace(0, 1, 9))
         rows = self.rows(some, probes[:, None])
         line = rows[0] + (probes - probes[0])[:, None, None] * self.trend(some)
-        is_flexible = self.has_levels and len(self.tested) > 2
-        return not is_flexible and bool(
-            (np.abs(rows - line) <= 1e-9 * np.abs(rows).max((0, 1))).all()
-        )
+        can_bend = self.has_levels and len(self.tested) > 2
+        return not can_bend and bool((np.abs(rows - line) <= 1e-9 * np.abs(rows).max((0, 1))).all())
 
 
 def run_around_zero(rises: np.ndarray, is_usable: np.ndarray) -> np.ndarray:

@@ -98,12 +98,18 @@ def ratio(
     weights: Weights = None,
     utility: Utility = None,
     reference: Mapping[str, Any] | None = None,
+    extrapolate: bool = False,
 ) -> xr.DataArray:
     """Compute `wtp` without a market."""
     fitted = reweighted(Fitted.open(idata, utility), weights, respondents)
     fitted.require_plain_attributes()
     study = fitted.study
     curve = PriceCurve.of(study, price_attribute(study, price))
+    if extrapolate and not curve.is_flexible:
+        raise ValueError(
+            f"The ratio follows a single slope in {curve.name!r} as far as it takes, so it needs "
+            "no extrapolate=. Leave it out."
+        )
     compared = valued_steps(study, curve.name, attributes, step, reference)
     audience = choose_audience(fitted, respondents, by).merged()
     targets, coords = read_quantiles(quantiles, fitted, audience)
@@ -139,12 +145,13 @@ def ratio(
     solved = solve_by_group(fitted, audience, solve, len(cases.gaps) * contexts)
     values = np.zeros((*solved.shape[:-1], len(differs)))
     values[..., differs] = solved
+    if not extrapolate:
+        curve.require_near(base + values, base + values)
     warn_if_infinite(
         values,
         "no price that the model covers changes enough people's minds: too many care little for "
         f"{curve.name!r}, or prefer a higher one.",
     )
-    curve.warn_if_far(base + values, base + values)
     labels = {name: [own.labels[i] for i in own.reported] for name, own in compared.items()}
     result = by_level(fitted, "wtp", values, audience.coords | coords, labels, percent=False)
     if needs_base:

@@ -157,13 +157,13 @@ def surplus(
         return curved_crossing(gain_at, len(prices), weight, targets, grid, False)
 
     values = solve_by_group(fitted, before.audience, solve, new.rows[..., 0].size)
+    if not before.none and not after.extrapolate:
+        curve.require_near(prices.min(axis=1) + values, prices.max(axis=1) + values)
     warn_if_infinite(
         values,
         "no change of prices that the model covers offsets the change for enough people: too many "
         f"care little for {price!r}, or prefer a higher one.",
     )
-    if not before.none:
-        curve.warn_if_far(prices.min(axis=1) + values, prices.max(axis=1) + values)
     return values, before.audience.coords | coords
 
 

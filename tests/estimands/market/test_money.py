@@ -158,10 +158,23 @@ def test_a_step_in_a_number():
         pc.wtp(fit, market, "P", step={"time": 60})
 
 
-def test_an_answer_far_beyond_the_levels_of_a_price_says_so():
+@pytest.mark.parametrize("curve", ["C(price)", "price + I(price**2)"])
+def test_an_answer_far_beyond_a_flexible_price_curve_is_refused(curve):
+    fit = pooled_fit(f"eco + {curve}", logarithmic([18, 20, 22]))
+    before = {"P": {"eco": "no", "price": 20}}
+    after = {"P": {"eco": "yes", "price": 20}}
+    for ask in (lambda: pc.wtp(fit), lambda: pc.consumer_surplus(fit, before, after)):
+        with pytest.raises(ValueError, match="beyond the range tested, 18 to 22"):
+            ask()
+
+
+def test_extrapolating_follows_a_line_through_the_levels_of_a_price():
     fit = pooled_fit("eco + C(price)", logarithmic([18, 20, 22]))
-    with pytest.warns(UserWarning, match="beyond the range tested, 18 to 22"):
-        pc.wtp(fit)
+    eco, at_20, at_22 = slopes_of(fit, "eco[yes]", "price[20]", "price[22]")
+    slope = np.polyfit([18, 20, 22], [0, at_20[0], at_22[0]], 1)[0]
+    expected = 2 - (eco[0] + at_22[0] - at_20[0]) / slope
+    found = pc.wtp(fit, extrapolate=True).sel(level="eco[yes]")
+    assert found[0, 0] == pytest.approx(expected)
 
 
 def test_money_that_people_want_more_of_is_refused():
