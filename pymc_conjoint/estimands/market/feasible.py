@@ -12,7 +12,13 @@ import pandas as pd
 from pymc_conjoint.design.applicability import conditions_of, not_shown_position, real_steps
 from pymc_conjoint.design.estimability import Estimability, are_comparable
 from pymc_conjoint.design.prohibitions import Constraints, Rule
-from pymc_conjoint.design.ranges import Limits, RangeTable, dependent_number, find_ranges
+from pymc_conjoint.design.ranges import (
+    Limits,
+    RangeTable,
+    SummedRange,
+    dependent_number,
+    find_ranges,
+)
 from pymc_conjoint.design.showings import first_tasks
 from pymc_conjoint.design.steps import MAX_TESTED_VALUES, Steps, has_numbers, steps_of
 from pymc_conjoint.design.study import Study
@@ -207,6 +213,24 @@ class ProductSpace:
                         }
                     )
         return rules
+
+    def summed_prices(self) -> list[dict[str, Any]]:
+        """Return the limits that are sums, as plain data like those of `as_rules`.
+
+        A product's ``number`` must be from ``least`` to ``most`` times the sum of the
+        ``components`` of its levels.
+        """
+        return [
+            {
+                "number": name,
+                "components": {other: adds.tolist() for other, adds in own.components.items()},
+                "least": float(own.least),
+                "most": float(own.most),
+            }
+            for name, ranges in self._ranges.items()
+            for own in ranges
+            if isinstance(own, SummedRange)
+        ]
 
     def _as_products(self, name: str, values: np.ndarray) -> np.ndarray:
         """Turn values like those of `Study.profiles` into those of a market's products."""

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from pymc_conjoint.design.applicability import conditions_of, not_shown_position
-from pymc_conjoint.design.ranges import SummedRange, find_ranges
 from pymc_conjoint.design.steps import has_numbers, steps_of
 from pymc_conjoint.design.study import Study
 from pymc_conjoint.estimands.market.market import Market
@@ -18,19 +17,8 @@ def limits_of(market: Market) -> dict[str, Any]:
     variables = study.coding.variables
     steps = {name: steps_of(variables[name], study.profiles[name]) for name in study.attributes}
     tested = {name: _as_controls(study, name, own.values) for name, own in steps.items()}
-    sums = [
-        {
-            "number": name,
-            "components": {other: adds.tolist() for other, adds in own.components.items()},
-            "least": float(own.least),
-            "most": float(own.most),
-        }
-        for name, ranges in find_ranges(study, steps).items()
-        for own in ranges
-        if isinstance(own, SummedRange)
-    ]
     rules = _applicability_rules(study, tested) + market.space.as_rules()
-    return {"tested": tested, "rules": rules, "sums": sums}
+    return {"tested": tested, "rules": rules, "sums": market.space.summed_prices()}
 
 
 def _as_controls(study: Study, name: str, values: np.ndarray) -> list[float]:
