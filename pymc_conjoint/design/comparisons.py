@@ -48,7 +48,10 @@ def comparisons(
         raise TypeError("reference=, at= and step= are dicts, as in {'attribute': value}.")
     reference, at, step = reference or {}, at or {}, step or {}
     if unknown := {*reference, *at, *step} - steps.keys():
-        raise ValueError(f"{sorted(unknown)} are not attributes of the model. Use {list(steps)}.")
+        raise ValueError(
+            f"reference=, at= or step= names {sorted(unknown)}, which are not attributes that the "
+            f"result reports. Use {list(steps)}."
+        )
     if factors := [name for name in [*at, *step] if variables[name].levels]:
         raise ValueError(f"at= and step= are for numeric attributes, and {factors} have levels.")
     if several := [
@@ -56,7 +59,10 @@ def comparisons(
     ]:
         raise ValueError(f"reference= and step= take one value for {several[0]!r}.")
     if both := step.keys() & {*at, *reference}:
-        raise ValueError(f"step= starts from the values shown, so {sorted(both)} take no others.")
+        raise ValueError(
+            f"step= starts from the values shown, so {sorted(both)} take no others in at= or "
+            "reference=."
+        )
     found = {}
     for name, own in steps.items():
         variable, labels, values = variables[name], own.labels, own.values

@@ -41,7 +41,10 @@ def contrast(
         raise TypeError(
             "contrast takes draws. For least-squares tables, use versus= or reference=."
         )
-    wanted, result = {**(between or {}), **dims}, x
+    if twice := sorted(dims.keys() & (between or {}).keys()):
+        raise ValueError(f"{twice} are both in between and among the keywords. Give each once.")
+    wanted = {**(between or {}), **dims}
+    result = x
     choices = [dim for dim in x.dims if dim not in ("chain", "draw")]
     if not wanted or not set(wanted) <= set(choices):
         raise ValueError(f"Say what to compare along some of the dims {choices}; got {wanted}.")

@@ -143,12 +143,8 @@ def amce(
     study, survey = fitted.study, Survey.of(fitted.study, attributes, by, profiles)
     require_grouped(study, survey.names)
     survey.constraints.report(survey.names)
-    compared = comparisons(study.coding.variables, survey.steps, reference, at, step)
-    if idle := sorted({*(reference or {}), *(at or {}), *(step or {})} - set(survey.names)):
-        raise ValueError(
-            f"reference=, at= or step= names {idle}, which the result leaves out. Add them to "
-            "attributes=, or remove them."
-        )
+    reported = {name: survey.steps[name] for name in survey.names}
+    compared = comparisons(study.coding.variables, reported, reference, at, step)
     compared = {name: _between_levels(study, name, own) for name, own in compared.items()}
     swaps = [
         _swaps(survey, name, compared[name], common_support, ties, fitted.custom)

@@ -25,7 +25,7 @@ from pymc_conjoint.estimands.individuals import (
     takes_posterior_means,
 )
 from pymc_conjoint.estimands.levels import by_level
-from pymc_conjoint.estimands.population import People, average_over, column_slopes
+from pymc_conjoint.estimands.population import People, are_all_alike, average_over, column_slopes
 from pymc_conjoint.estimands.worths import Worths
 
 type Scale = Literal["raw", "zero_centered_diffs"]
@@ -140,6 +140,8 @@ def partworths(
         if as_sawtooth:
             values *= scaler.stretch(mean_slopes(fitted))
         return by_level(fitted, "partworth", values, coords, scaler.labels, percent=False)
+    if statistic != "mean":
+        _require_differences(fitted, by, respondents)
     moments = _sawtooth_moments if as_sawtooth else _moments_in_each_draw
     mean, spread, coords = moments(fitted, scaler, by, respondents)
     between = by_level(fitted, "sd_between_people", spread, coords, scaler.labels, percent=False)
@@ -147,6 +149,16 @@ def partworths(
         return between
     result = by_level(fitted, "partworth", mean, coords, scaler.labels, percent=False)
     return result.assign_coords(sd_between_people=between.mean(("chain", "draw")).variable)
+
+
+def _require_differences(fitted: Fitted, by: By, respondents: Respondents) -> None:
+    """Refuse a spread between people that the model, and not the answers, sets to zero."""
+    if are_all_alike(fitted, choose_audience(fitted, respondents, by).merged()):
+        raise ValueError(
+            "Everyone here has the same slopes, so statistic='sd_between_people' would be zero "
+            "whatever they answered. Fit random slopes, as in (a | id), and ask about the "
+            "population or the sample."
+        )
 
 
 def _is_sawtooths(

@@ -36,7 +36,7 @@ def read_personas(study: Study, table: pd.DataFrame) -> tuple[pd.DataFrame, np.n
     if unknown:
         raise ValueError(
             f"The model knows nothing of the personas' {unknown}. Fit again with them in "
-            "covariates=, or leave them out."
+            "covariates=, or leave them out of respondents=."
         )
     weights = None
     if "weight" in table and "weight" not in variables:

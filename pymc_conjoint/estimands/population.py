@@ -67,6 +67,13 @@ def varying(fitted: Fitted, audience: Audience) -> np.ndarray:
     return fitted.normal if audience.slopes == "new" else fitted.normal[:0]
 
 
+def are_all_alike(fitted: Fitted, audience: Audience) -> bool:
+    """Tell whether everyone in each group of a merged audience has the same slopes."""
+    is_mixture = audience.slopes == "new" and fitted.segments > audience.split
+    is_one_each = np.bincount(audience.group).max() == 1
+    return bool(is_one_each and not is_mixture and not varying(fitted, audience).size)
+
+
 def parts_of(
     fitted: Fitted,
     audience: Audience,

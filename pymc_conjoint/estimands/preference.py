@@ -76,7 +76,7 @@ def preference_share(
             "so it cannot say how many prefer a level. Make them random, as in (a | id)."
         )
     require_grouped(study, names)
-    compared = comparisons(coding.variables, survey.steps, reference)
+    compared = comparisons(coding.variables, {n: survey.steps[n] for n in names}, reference)
     gaps, labels = [], {}
     for name in names:
         own, allowed = compared[name], survey.allowed(name)

@@ -15,6 +15,7 @@ from pymc_conjoint.estimands.validation.first_choices import first_choices
 from pymc_conjoint.estimands.validation.holdout import score_holdout
 from pymc_conjoint.experiments.repeats import quiet_fit, run_jobs, seeds
 from pymc_conjoint.experiments.survey import design_with_rows, split_arguments
+from pymc_conjoint.inference.fit import check_fit_arguments
 from pymc_conjoint.io.frames import Table, checked_table
 
 
@@ -56,6 +57,7 @@ def cross_validate(
     if leave_out not in ("tasks", "respondents"):
         raise ValueError(f"leave_out= must be 'tasks' or 'respondents', not {leave_out!r}.")
     options, for_fit = split_arguments(kwargs)
+    check_fit_arguments(for_fit)
     table = checked_table(data, "The data")
     design, rows = design_with_rows(formula, table, options)
     # A family that cannot be scored is refused now, rather than after the first fit.

@@ -17,6 +17,7 @@ from pymc_conjoint.experiments.plans.table import Plan
 from pymc_conjoint.experiments.repeats import quiet_fit, run_jobs, seeds
 from pymc_conjoint.experiments.survey import Survey, split_arguments
 from pymc_conjoint.experiments.truth import Truth
+from pymc_conjoint.inference.fit import check_fit_arguments
 from pymc_conjoint.model.priors import ANCILLARIES
 
 _REPEATS = 100
@@ -77,6 +78,7 @@ def power(
     names = kwargs.keys() & {"sd", "corr", "gamma", "ranks", *ANCILLARIES}
     given = {"mean": mean} | {name: kwargs.pop(name) for name in names}
     options, for_fit = split_arguments(kwargs)
+    check_fit_arguments(for_fit)
     if options.get("weights"):
         raise ValueError("power takes no weights=. Give Kish's effective number of respondents.")
     if any(for_fit.get(name) for name in ("constraints", "wtp")):

@@ -19,11 +19,12 @@ from pymc_conjoint.io.columns import require_column
 from pymc_conjoint.io.frames import checked_table
 
 _ROW = "row of the table"
+_ABOUT_A_FIT = ("keep", "prefix", "idata_kwargs", "var_names")
 
 
 def split_arguments(kwargs: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """Return the arguments that belong to `Design`, and the others."""
-    if idle := [name for name in ("keep", "idata_kwargs") if kwargs.get(name)]:
+    if idle := [name for name in _ABOUT_A_FIT if kwargs.get(name)]:
         raise TypeError(f"{idle[0]}= says what a fit holds, and this returns no fit. Remove it.")
     known = inspect.signature(Design).parameters
     ours = {name: value for name, value in kwargs.items() if name in known}
@@ -58,7 +59,15 @@ class Survey:
         ranks: int | None = None,
         cutpoints: Any = None,
     ) -> None:
-        parsed, self.options = parse_formula(formula), {"task": "task", **options}
+        if options.get("task", "task") != "task":
+            raise ValueError("A plan's tasks are those of its column 'task'. Leave task= out.")
+        if options.get("missing", "error") != "error":
+            raise ValueError(
+                "Everyone answers every task of a plan, so missing= has nothing to drop. Leave it "
+                "out, and fill any gaps in respondent_data=."
+            )
+        parsed = parse_formula(formula)
+        self.options = {"task": "task", **options}
         self.response, self.family = parsed.response, get_family(options.get("family", "choice"))
         person = self.options["respondent"] = options.get("respondent") or parsed.respondent or "id"
         self.table = _hand_out(plan, check_count("respondents", respondents), person)

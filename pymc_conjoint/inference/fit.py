@@ -1,7 +1,7 @@
 """`fit`: a design, its model and a sampler in one call."""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, Literal
 
 import pymc as pm
@@ -57,13 +57,8 @@ def fit(
     >>> idata = pc.fit("choice ~ (brand + price | id)", data, task="task", covariates="age")
     >>> pc.summary(pc.amce(idata))
     """
+    check_fit_arguments(kwargs)
     for_design = inspect.signature(Design).parameters.keys()
-    known = {*for_design, "target_accept", "nuts"}
-    known.update(*(inspect.signature(function).parameters for function in (sample, pm.sample)))
-    if unknown := sorted(kwargs.keys() - known):
-        raise TypeError(
-            f"fit() has no argument {unknown[0]!r}. See Design and sample for the list."
-        )
     design = Design(
         formula, data, **{name: kwargs.pop(name) for name in kwargs.keys() & for_design}
     )
@@ -80,3 +75,16 @@ def fit(
         symmetric=symmetric,
     )
     return sample(model=model, **kwargs)
+
+
+def check_fit_arguments(names: Collection[str]) -> None:
+    """Refuse a keyword that `fit` can neither use nor pass on."""
+    if "model" in names:
+        raise TypeError("fit() builds its own model, so it takes no model=. Use pc.sample.")
+    known = {"target_accept", "nuts"}
+    for function in (fit, Design, sample, pm.sample):
+        known.update(inspect.signature(function).parameters)
+    if unknown := sorted(set(names) - known):
+        raise TypeError(
+            f"fit() has no argument {unknown[0]!r}. See Design and sample for the list."
+        )

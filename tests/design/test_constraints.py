@@ -63,7 +63,7 @@ def test_wtp_space_recovers_what_levels_are_worth():
     utility += rng.gumbel(size=len(data))
     data["choice"] = utility == utility.groupby([data.id, data.task]).transform("max")
     idata = pc.fit("choice ~ (folding + price | id)", data, task="task", wtp="price", **QUIET)
-    table = pc.summary(idata)
+    table = pc.summary(idata, var_names=["beta_mean", "beta_sd"])
     assert (abs(table["mean"] - [500, -6.2, 300, 0.4]) < 3 * table["sd"]).all()
     ratio = pc.average(idata, lambda b: -b[..., 0] / b[..., 1])
     np.testing.assert_allclose(ratio, idata.posterior["beta_mean"][..., 0])

@@ -16,10 +16,10 @@ from pymc_conjoint.estimands.audience import Audience
 from pymc_conjoint.estimands.fitted import Fitted
 from pymc_conjoint.estimands.population import (
     People,
+    are_all_alike,
     column_slopes,
     runs_of,
     simulate_people,
-    varying,
 )
 
 type Quantiles = float | Sequence[float]
@@ -43,19 +43,13 @@ def read_quantiles(
     levels = np.atleast_1d(np.asarray(quantiles, dtype=float))
     if not levels.size or not ((levels > 0) & (levels < 1)).all():
         raise ValueError(f"quantiles= must be between 0 and 1, not {quantiles}.")
-    if (levels != 0.5).any() and _are_all_alike(fitted, audience):
+    if (levels != 0.5).any() and are_all_alike(fitted, audience):
         raise ValueError(
             "Everyone here has the same slopes, so quantiles= across people would all be one "
             "number. Fit random slopes, as in (a + price | id), and ask about the population or "
             "the sample. For the uncertainty of the estimate, see the interval of pc.summary."
         )
     return 1 - levels, {"quantile": levels} if np.ndim(quantiles) else {}
-
-
-def _are_all_alike(fitted: Fitted, audience: Audience) -> bool:
-    is_mixture = audience.slopes == "new" and fitted.segments > audience.split
-    is_one_each = np.bincount(audience.group).max() == 1
-    return bool(is_one_each and not is_mixture and not varying(fitted, audience).size)
 
 
 def solve_by_group(fitted: Fitted, audience: Audience, solve: Solver, width: int) -> np.ndarray:

@@ -13,7 +13,7 @@ from pymc_conjoint.experiments.arguments import ByLabel, by_label
 from pymc_conjoint.experiments.information import covariance_of
 from pymc_conjoint.experiments.plans.efficient import weighted_deviations
 from pymc_conjoint.experiments.plans.table import ITEM, Plan
-from pymc_conjoint.experiments.survey import Survey
+from pymc_conjoint.experiments.survey import Survey, split_arguments
 from pymc_conjoint.io.columns import label_of
 
 
@@ -99,6 +99,9 @@ def design_report(
     """
     if refused := sorted(kwargs.keys() & {"family", "nests", "weights"}):
         raise TypeError(f"design_report is about single choices, so it takes no {refused[0]}=.")
+    options, others = split_arguments(kwargs)
+    if others:
+        raise TypeError(f"design_report() has no argument {next(iter(others))!r}.")
     read = Plan(plan)
     people = read.versions if respondents is None else check_count("respondents", respondents)
     task = read.table.groupby(["version", "task"], sort=False).ngroup().to_numpy()
@@ -108,7 +111,7 @@ def design_report(
     by_version = shown.groupby(read.version).sum()
     together = (in_task[ITEM] if read.names == [ITEM] else shown).astype(float)
     pairs = (together.T @ together).astype(int)
-    coefs, information = _information(read, formula, mean, kwargs)
+    coefs, information = _information(read, formula, mean, options)
     covariance = covariance_of(np.tensordot(read.shares(people), information, 1), coefs, people)
     return DesignReport(
         frequencies=pd.DataFrame(
