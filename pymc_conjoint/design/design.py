@@ -16,7 +16,12 @@ from pymc_conjoint.design.encode import encode
 from pymc_conjoint.design.idle import check_arguments_act
 from pymc_conjoint.design.nests import Nests, nest_of_options, with_nests
 from pymc_conjoint.design.prohibitions import Prohibited
-from pymc_conjoint.design.questions import option_numbers, picks_asked, questions_asked
+from pymc_conjoint.design.questions import (
+    option_numbers,
+    picks_asked,
+    questions_asked,
+    with_none_as_read,
+)
 from pymc_conjoint.design.recognition import read_fit
 from pymc_conjoint.design.study import GROUP
 from pymc_conjoint.design.task_ids import task_codes
@@ -61,7 +66,8 @@ class Design:
     none : dict, "implied" or False, optional
         The no-purchase option: the rows that match ``{"alt": 5}``, or a task with no chosen
         row. False says that an all-zero option is an ordinary product. For dual response, the
-        follow-up answer that means no purchase: ``{"would_buy": "No"}``.
+        follow-up answer that means no purchase: ``{"would_buy": "No"}``. By default, the none
+        option that the table's reader found, if any.
     weights : str, optional
         A column of survey weights, one value a respondent. Their scale never matters. In a
         hierarchy, what the covariates do not explain of them becomes further covariates.
@@ -179,6 +185,7 @@ class Design:
         self.family = get_family(family, link, form).with_scale(
             answers, given.levels.get(answers.name)
         )
+        given = with_none_as_read(given, self.family)
         shown = arrange_tasks(given.table, given.keys, self.family, given.needed, missing)
         asked = questions_asked(shown, given, self.family, anchor)
         self.study, self.structure, self.X_with_steps, self.Z = encode(

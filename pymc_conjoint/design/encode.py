@@ -18,11 +18,10 @@ from pymc_conjoint.design.study import Study
 from pymc_conjoint.design.tasks import Keys, Tasks
 from pymc_conjoint.design.terms import Structure, TermResolver
 from pymc_conjoint.design.unsaved import name_digest
-from pymc_conjoint.design.variables import Variable, join_dummies, learn_variable
+from pymc_conjoint.design.variables import Variable, join_dummies, learn_variable, written_numbers
 from pymc_conjoint.design.weights import with_weight_covariates
 from pymc_conjoint.families.base import Family
-from pymc_conjoint.io.columns import factorize, is_missing, is_number, label_of
-from pymc_conjoint.io.numbers import read_amounts
+from pymc_conjoint.io.columns import is_missing, is_number, label_of
 
 
 def encode(
@@ -132,11 +131,11 @@ def _prepare_variable(name: str, profiles: pd.DataFrame, given: Arguments) -> Va
     direct = [f for f in given.factors if f.columns == (name,) and not f.expression]
     wrapped = name == given.nest_column or any(factor.categorical for factor in direct)
     levels, values = given.levels.get(name), given.values.get(name)
-    if levels is None and values is None and not wrapped and not dummies:
-        if direct:
+    if values is None and not wrapped and not dummies:
+        if not direct:
+            values = written_numbers(profiles[name], levels)
+        elif levels is None:
             check_not_numbers(given.table[name], profiles[name])
-        elif not is_number(profiles[name]):
-            values = read_amounts(list(map(label_of, factorize(profiles[name])[1]))) or None
     variable = learn_variable(profiles[name], categorical=wrapped, levels=levels, values=values)
     if any(factor.monotonic for factor in direct):
         _check_ordered(profiles[name], levels, variable)

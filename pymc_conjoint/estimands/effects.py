@@ -28,6 +28,7 @@ from pymc_conjoint.estimands.levels import by_level, require_grouped
 from pymc_conjoint.estimands.menu import Questions
 from pymc_conjoint.estimands.prediction import predict_totals
 from pymc_conjoint.estimands.survey import Profiles, Survey
+from pymc_conjoint.inference.ols.per_profile import check_rivals_can_be_ignored
 
 
 def marginal_means(
@@ -142,6 +143,7 @@ def amce(
     fitted = reweighted(Fitted.open(idata, utility), weights, respondents)
     study, survey = fitted.study, Survey.of(fitted.study, attributes, by, profiles)
     require_grouped(study, survey.names)
+    check_rivals_can_be_ignored(study)
     survey.constraints.report(survey.names)
     reported = {name: survey.steps[name] for name in survey.names}
     compared = comparisons(study.coding.variables, reported, reference, at, step)

@@ -84,6 +84,16 @@ def test_the_advised_term_parses_when_a_name_has_a_space(table):
     assert len(pc.Design("choice ~ I(`unit price`)", table, **KEYS).coefs) == 1
 
 
+@pytest.mark.parametrize("codes", [False, True])
+def test_prices_as_text_are_read_when_levels_lists_them(table, codes):
+    labels = {code: f"${price}" for code, price in enumerate(sorted(table.price.unique()), 1)}
+    written = "$" + table.price.astype(str)
+    column = written.map({label: code for code, label in labels.items()}) if codes else written
+    levels = {"price": labels if codes else list(labels.values())}
+    design = pc.Design("choice ~ I(price)", table.assign(price=column), levels=levels, **KEYS)
+    np.testing.assert_array_equal(design.X, pc.Design("choice ~ price", table, **KEYS).X)
+
+
 @pytest.mark.parametrize(("top", "code"), [(7, -99), (7, 99), (100, -99), (100, 999)])
 def test_a_missing_code_is_not_taken_for_a_rating(table, top, code):
     rated = table.assign(rating=np.where(table.index == 5, code, table.index % top))

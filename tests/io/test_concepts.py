@@ -39,7 +39,7 @@ def share_of_none(data, **options):
     return float(pc.shares(fit, MARKET).sel(product="none").mean())
 
 
-@pytest.mark.parametrize("none", ["implied"])
+@pytest.mark.parametrize("none", [None, "implied"])
 def test_a_row_of_zeros_is_the_none_option(study, tmp_path, none):
     design, responses = study
     tables = [
@@ -63,7 +63,7 @@ def test_none_in_some_tasks_is_offered_in_those_alone(study):
     design, responses = study
     design = design[(design.Concept < 3) | (design.Task == 1)]
     data = pc.read_sawtooth(design, responses.assign(X_Random2=[1, 2] * 100))
-    assert share_of_none(data, none={"is_none": 1}) == pytest.approx(0.5, abs=0.03)
+    assert share_of_none(data) == pytest.approx(0.5, abs=0.03)
     means = pc.marginal_means_ols("choice ~ a", data, **KEYS)
     np.testing.assert_allclose(means.estimate, data.groupby("a").choice.mean())
 
