@@ -90,6 +90,8 @@ class Survey:
         self.design, self.rows = design_with_rows(
             formula, self.table.assign(**placeholders), self.options
         )
+        # The placeholders always pick the first option, which says nothing about the others.
+        self.design.unchosen = []
 
     def _settle_none(self, plan: Plan) -> None:
         if plan.is_none.any() and (self.family.follows_up or self.family.per_row):

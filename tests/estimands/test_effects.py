@@ -279,7 +279,7 @@ def test_a_target_distribution_matches_enumeration(target):
     ("options", "message"),
     [
         ({"reference": {"brand": "Dahlia"}}, "'Dahlia', a level that the fit never saw"),
-        ({"reference": {"colour": "red"}}, "not attributes of the model"),
+        ({"reference": {"colour": "red"}}, "not attributes that the result reports"),
         ({"step": {"brand": 1}}, "for numeric attributes"),
         ({"profiles": {"colour": {"red": 1}}}, "profiles= must describe"),
         ({"profiles": {"brand": {"Aster": -1, "Birch": 2}}}, "cannot be negative"),

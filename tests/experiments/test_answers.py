@@ -44,6 +44,7 @@ def test_a_registered_family_draws_its_own_answers(register):
     assert_recovers(FORMULA, PLAN, MEAN, {"family": "waiting"})
 
 
+@pytest.mark.filterwarnings("error:Nobody ever chose")
 def test_none_may_be_a_row_or_implied():
     plan = pc.generate_design(BIKES, versions=5, tasks=8, options=3, none=True, random_seed=0)
     mean = {"none": -1}
