@@ -85,8 +85,9 @@ def read_sawtooth(
         records = cho.parse_cho(read_text(path, options.get("encoding", "utf-8")), path.name)
         return _from_records(records, attributes, kind, keep)
     design, table = tables_or_files({"The design": design, "The responses": responses}, **options)
-    table = table.rename(columns=_in_sawtooths_case)
-    respondent = _in_sawtooths_case(respondent)
+    if not any(str(name).startswith(_VERSION) for name in table):
+        table = table.rename(columns=_in_sawtooths_case)
+        respondent = _in_sawtooths_case(respondent)
     return _from_tables(
         design, table, attributes, _exercise(table, exercise), kind, respondent, keep
     )

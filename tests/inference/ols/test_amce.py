@@ -248,3 +248,14 @@ def test_reliability_is_refused_with_a_none_option(rng):
     data = Study.draw(rng, 50, options=2, none=-1).table(rng)
     with pytest.raises(ValueError, match="without none"):
         pc.amce_ols(FORMULA, data, reliability=0.9, **KEYS)
+
+
+def test_on_the_camera_study_the_amce_is_the_models(shared):
+    study = shared.camera()
+    formula = f"choice ~ {' + '.join(shared.CAMERA_TERMS)}"
+    options = study | {"formula": formula, "respondent": "resp"}
+    table = pc.amce_ols(**options)
+    modelled = pc.amce(pc.mle(**options, draws=50, random_seed=0)).mean(("chain", "draw"))
+    # Least squares gives -0.405 for the highest price.
+    np.testing.assert_allclose(table.estimate, modelled, atol=0.005)
+    assert table.estimate["price[2.79]"] == pytest.approx(-0.344, abs=0.001)
