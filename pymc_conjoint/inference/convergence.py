@@ -10,6 +10,7 @@ import pandas as pd
 import pymc as pm
 import xarray as xr
 
+from pymc_conjoint.inference.contradictions import contradictions
 from pymc_conjoint.inference.mixing import rhat_and_ess
 from pymc_conjoint.model.record import Hierarchy, hierarchies
 
@@ -89,7 +90,7 @@ def failing(diagnosis: Diagnosis) -> list[str]:
 
 
 def report(idata: xr.DataTree, model: pm.Model, diagnosis: Diagnosis, advice: str) -> None:
-    """Record the verdict in the posterior's attrs, and warn if the fit has not converged."""
+    """Record the verdict in the posterior's attrs, and warn if the fit cannot be trusted."""
     stats = idata["sample_stats"].data_vars if "sample_stats" in idata.children else {}
     divergences = int(stats["diverging"].sum()) if "diverging" in stats else 0
     rhat, ess = diagnosis["rhat"].fillna(np.inf), diagnosis["ess"].fillna(0)
@@ -102,14 +103,23 @@ def report(idata: xr.DataTree, model: pm.Model, diagnosis: Diagnosis, advice: st
     if divergences:
         faults.append(f"there were {divergences} divergences")
         remedies.append("Raise target_accept, or tighten the priors.")
+    contradicted = "; ".join(contradictions(model, idata["posterior"].to_dataset()))
     idata["posterior"].attrs.update(
-        converged=int(not faults),
+        converged=int(not faults and not contradicted),
         max_rhat=float(rhat.max()),
         min_ess=float(ess.min()),
         divergences=divergences,
     )
+    messages = []
+    if contradicted:
+        idata["posterior"].attrs["contradicted"] = contradicted
+        messages.append(
+            f"The fit cannot be trusted, because the answers contradict {contradicted}. Check "
+            "how that column is coded and ordered, or fit again without the restriction."
+        )
     if faults:
-        message = f"The fit has not converged: {'; '.join(faults)}. {' '.join(remedies)}"
-        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        messages.append(f"The fit has not converged: {'; '.join(faults)}. {' '.join(remedies)}")
+    if messages:
+        warnings.warn(" ".join(messages), ConvergenceWarning, stacklevel=3)
     else:
         _log.info("Converged: R-hat at most %.3f, ESS at least %d.", rhat.max(), ess.min())

@@ -65,12 +65,14 @@ def align_segments(posterior: xr.Dataset, model: pm.Model, record: Hierarchy) ->
     others = [piece.variable.name for key in keys for piece in record.pieces[key]]
     others += [record.wholes[key] for key in keys]
     others += [variable.name for variable in record.auxiliary[1:] if record.segments.is_separate]
+    others += [record.mixing["membership"].name] if "membership" in record.mixing else []
     own = {*record.names, *(variable.name for variable in record.variables), record.slopes_name}
     unlabelled = {
         record.population.get(key) for key in ("mean", "common_mean", "gamma", "sd", "corr")
     }
     unlabelled |= {
         record.slopes_name,
+        *(scale.name for scale in [*record.scales, *record.strength]),
         *(record.population.get(k) for k in ("is_random", "random_share")),
     }
     stops = [model[name] for name in unlabelled if name in model.named_vars]

@@ -3,12 +3,18 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import pymc as pm
 from pytensor.tensor import TensorVariable
 
 from pymc_conjoint.design.design import Design
-from pymc_conjoint.model.priors import ANCILLARIES, MEAN_SCALE, SD_SCALE, is_bounded, resized
+from pymc_conjoint.model.priors import ANCILLARIES, is_bounded, resized
 from pymc_conjoint.model.transforms import Spaced
+
+#: The scale of the cutpoints' joint Cauchy prior, which leaves their overall size to the data.
+CUTPOINT_SCALE = 2.0
+#: That of the prior of ``sigma``, in standard deviations of the ratings.
+SIGMA_SCALE = 2.0
 
 
 def ancillary(design: Design, priors: Mapping[str, Any] | None = None) -> TensorVariable | None:
@@ -36,11 +42,13 @@ def ancillary(design: Design, priors: Mapping[str, Any] | None = None) -> Tensor
         labels, dim = design.study.cutpoint_labels, f"{design.prefix}cutpoint"
         model.add_coord(dim, labels)
         if prior is None:
-            prior = pm.Normal.dist(0.0, MEAN_SCALE * design.structure.origin_reach)
+            scale = CUTPOINT_SCALE * design.structure.origin_reach
+            shape = scale**2 * np.eye(len(labels))
+            prior = pm.MvStudentT.dist(nu=1, mu=np.zeros(len(labels)), scale=shape)
         variable = resized(key, prior, (len(labels),), model)
         return model.register_rv(variable, name, dims=(dim,), transform=Spaced())
     if prior is None and key == "sigma":
-        prior = pm.HalfNormal.dist(SD_SCALE * design.family.unit(design.observed))
+        prior = pm.HalfNormal.dist(SIGMA_SCALE * design.family.unit(design.observed))
     elif prior is None:
         prior = pm.LogNormal.dist(0.0, 2.0 if key == "shape" else 0.5)
     if not is_bounded(variable := resized(key, prior, (), model)):

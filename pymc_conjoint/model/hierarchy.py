@@ -13,11 +13,12 @@ from pymc_conjoint.design.constraints import Signs, read_constraints
 from pymc_conjoint.design.design import Design
 from pymc_conjoint.families.base import Kind
 from pymc_conjoint.model.layout import Layout, plain_layout
+from pymc_conjoint.model.learned import DefaultPriors
 from pymc_conjoint.model.population import Builder, add_dim
 from pymc_conjoint.model.priors import ETA, check_priors
 from pymc_conjoint.model.record import Hierarchy
 from pymc_conjoint.model.segments import Components, Segments
-from pymc_conjoint.model.symmetry import Effects, Symmetric
+from pymc_conjoint.model.symmetry import Symmetric, choose_effects
 
 
 def hierarchy(
@@ -73,16 +74,17 @@ def hierarchy(
     random_answers : bool
         Whether some share of the respondents answers at random, whatever their slopes.
     symmetric : bool or list of str, optional
-        Whether, or for which terms, the priors are on an effect of every level, the reference too,
-        so that its choice does not matter. By default, for correlated random slopes of a factor
-        with three or more levels, unless they have a constraint or a prior of your own.
+        The default priors treat all the levels of a factor alike, so that the choice of a
+        reference does not matter. False puts them on the coefficients instead. True, or a list of
+        terms, makes your own priors those of an effect of every level, for factors with three or
+        more levels and correlated random slopes.
     priors : dict, optional
-        Replaces the priors of ``"mean"`` and ``"gamma"`` (Normal(0, 3)), ``"sd"``
-        (HalfNormal(2)) or the LKJ shape ``"eta"`` (2). Give a distribution such as
+        Replaces the priors of ``"mean"``, ``"gamma"`` and ``"sd"``, or fixes the LKJ shape
+        ``"eta"``; by default, they learn their scale from the data. Give a distribution such as
         ``pm.Normal.dist(0, 1)``, or a dict of them by coefficient or term, in the user's units.
         ``"intercept"`` replaces the prior of an intercept's mean alone, and ``"simplex"`` the
         Dirichlet concentration (2) of monotonic terms. ``"concentration"`` is that of the
-        segments' weights (4, or 1 for "dp"), ``"membership"`` the scale (1.5) of covariates'
+        segments' weights (4, or 1 for "dp"), ``"membership"`` fixes the scale of covariates'
         effects on them, and ``"random_share"`` a distribution (Beta(1, 9)).
     dims : (str, str)
         The model's dims for respondents and coefficients.
@@ -115,52 +117,72 @@ def hierarchy(
     coding = design.structure.coding if design else None
     layout = layout.mapped(read_constraints(layout.coefs, coding, constraints, wtp))
     if not correlated:
-        independent = np.where(layout.blocks >= 0, np.arange(len(layout.blocks)), -1)
-        layout = replace(layout, blocks=independent)
-    check_priors(priors, _parameters(layout, coding, components, classes, random_answers))
+        layout = _with_independent_slopes(layout, classes)
     segments = Segments.of(components, classes, covariance, len(layout.z), priors)
     if classes is not None:
         # Covariates explain who is in which class, instead of shifting the classes' slopes.
         layout = replace(layout, shifts=layout.shifts & (layout.blocks < 0))
         layout = layout if segments else replace(layout, blocks=np.full(len(layout.coefs), -1))
-    effects = Effects.of(layout, coding, symmetric, priors)
-    options = {
-        "symmetric": effects.terms,
-        "correlated": correlated,
-        "constraints": constraints,
-        "wtp": wtp,
-        "components": components,
-        "covariance": covariance,
-        "classes": classes,
-        "random_answers": random_answers,
-    }
-    people, eta = list(model.coords.get(dims[0], ())), float(priors.get("eta", ETA))
-    record = Hierarchy(layout, effects, design, people, eta, segments, options)
-    builder = Builder(model, name, dims, record, priors)
-    slopes = builder.slopes()
-    builder.simplexes(coding.monotonic if coding else {})
-    if random_answers:
-        builder.random_answers()
-    slopes.tag.conjoint_hierarchy, record.slopes_name = record, slopes.name
-    return slopes
+    check_priors(priors, _parameters(layout, coding, segments, random_answers))
+    effects = choose_effects(layout, coding, symmetric, priors, segments is not None)
+    has_classes = segments is not None and not segments.is_normal
+    is_sparse = _is_sparse(effects.layout, design)
+    record = Hierarchy(
+        layout,
+        effects,
+        DefaultPriors.of(effects.layout, coding, priors, has_classes, is_sparse),
+        design,
+        respondents=list(model.coords.get(dims[0], ())),
+        eta=float(priors.get("eta", ETA)),
+        learns_strength="eta" not in priors and is_sparse,
+        segments=segments,
+        correlated=correlated,
+        random_answers=random_answers,
+    )
+    return Builder(model, name, dims, record, priors).build()
+
+
+def _is_sparse(layout: Layout, design: Design | None) -> bool:
+    """Tell whether more effects vary between people than a person's answers make comparisons.
+
+    How much people differ is then read from the pattern of scales and correlations, so a fixed
+    prior on how uneven that pattern is would decide it.
+    """
+    if design is None or not layout.random.size:
+        return False
+    rivals = design.available.sum(axis=1) - 1
+    comparisons = np.maximum(rivals, 1).sum() / len(design.respondents)
+    return bool(layout.random.size > comparisons)
+
+
+def _has_correlations(layout: Layout) -> bool:
+    blocks = layout.blocks[layout.random]
+    return len(set(blocks)) < len(blocks)
+
+
+def _with_independent_slopes(layout: Layout, classes: int | None) -> Layout:
+    if classes is not None or not _has_correlations(layout):
+        raise ValueError(
+            "correlated=False changes nothing here: it needs two or more random slopes in one "
+            "bracket, without classes=. Leave it out."
+        )
+    return replace(layout, blocks=np.where(layout.blocks >= 0, np.arange(len(layout.blocks)), -1))
 
 
 def _parameters(
-    layout: Layout,
-    coding: Coding | None,
-    components: Components,
-    classes: int | None,
-    random_answers: bool,
+    layout: Layout, coding: Coding | None, segments: Segments | None, random_answers: bool
 ) -> list[str]:
     """List the keys of ``priors`` that the model has a use for."""
+    has_classes = segments is not None and not segments.is_normal
     has = {
-        "mean": True,
-        "gamma": (layout.shifts & ((layout.blocks < 0) | (classes is None))).any(),
-        "sd": layout.random.size and classes is None,
+        "mean": not layout.pinned.all(),
+        "gamma": layout.shifts.any(),
+        "sd": layout.random.size and not has_classes,
+        "eta": _has_correlations(layout) and not has_classes,
         "intercept": INTERCEPT in dict(layout.coefs) and not layout.pinned.any(),
         "simplex": coding and coding.monotonic,
-        "concentration": components or classes,
-        "membership": classes and layout.covariates,
+        "concentration": segments,
+        "membership": has_classes and layout.covariates,
         "random_share": random_answers,
     }
     return [key for key, present in has.items() if present]

@@ -8,19 +8,18 @@ import pymc as pm
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
-from pymc_conjoint.model.priors import (
-    LOG_TIGHTNESS,
-    add_simplex,
-    is_bounded,
-    mean_prior,
-    population_parameter,
-    resized,
-)
+from pymc_conjoint.model.correlation import LEAST_STRENGTH
+from pymc_conjoint.model.learned import KINDS
+from pymc_conjoint.model.own_priors import mean_prior, shift_names
+from pymc_conjoint.model.priors import Parameter, add_simplex, is_bounded, resized
 from pymc_conjoint.model.record import Hierarchy
 from pymc_conjoint.model.segments import Segments, overall_moments, segment_chances
+from pymc_conjoint.model.symmetry import is_identity
 
 #: The default Beta prior of the share of people who answer at random, whose mean is a tenth.
 RANDOM_SHARE = (1.0, 9.0)
+#: Rough standard errors, which only guide NUTS: of a mean from one answer, and of a small scale.
+_NOISE, _SD_RESOLUTION = 3.0, 0.2
 
 
 def add_dim(model: pm.Model, name: str, dim: str, labels: Sequence[Any]) -> str:
@@ -51,10 +50,32 @@ class Builder:
     ) -> None:
         self.model, self.name, self.dims = model, name, dims
         self.record, self.layout, self.priors = record, record.layout, priors
-        self.effects, self.is_symmetric = record.effects.layout, bool(record.effects.terms)
+        self.effects = record.effects.layout
+        self._effect_dims: set[str] = set()
         self.to_coefs = pt.eye(len(self.layout.coefs))[self.layout.random]
 
-    def slopes(self) -> TensorVariable:
+    def build(self) -> TensorVariable:
+        """Add all the variables, and return the slopes, tagged with their record."""
+        record = self.record
+        self._learned_scales()
+        slopes = self._slopes()
+        self._simplexes(record.design.structure.coding.monotonic if record.design else {})
+        if record.random_answers:
+            self._random_answers()
+        slopes.tag.conjoint_hierarchy = record
+        record.slopes_name = slopes.name
+        return slopes
+
+    def _learned_scales(self) -> None:
+        defaults = self.record.defaults
+        for kind, labels in enumerate(defaults.labels):
+            if labels:
+                name = f"{self.name}_{KINDS[kind]}_scale"
+                dim = self._dim(f"scaled_{KINDS[kind]}", labels)
+                prior = defaults.distribution(kind, self.record.scales)
+                self.record.scales.append(self.model.register_rv(prior, name, dims=(dim,)))
+
+    def _slopes(self) -> TensorVariable:
         """Add the population and its members' slopes, and return those."""
         layout, record = self.layout, self.record
         if record.segments is None:
@@ -78,7 +99,7 @@ class Builder:
             return latent
         return pm.Deterministic(self.name, latent, dims=self.dims[-latent.ndim :])
 
-    def random_answers(self) -> None:
+    def _random_answers(self) -> None:
         """Add the share of people who answer at random, and who they are."""
         prior = self.priors.get("random_share", pm.Beta.dist(*RANDOM_SHARE))
         if not is_bounded(prior := resized("random_share", prior, (), self.model)):
@@ -88,7 +109,7 @@ class Builder:
         is_random = pm.Bernoulli(f"{self.name}_is_random", share, dims=self.dims[0])
         self._note("is_random", is_random, self.record.mixing)
 
-    def simplexes(self, monotonic: Mapping[int, list[str]]) -> None:
+    def _simplexes(self, monotonic: Mapping[int, list[str]]) -> None:
         """Add a simplex for each monotonic coefficient, given its levels."""
         coefs, prior = self.layout.coefs, self.priors.get("simplex")
         known = [label for index in monotonic for label in coefs[index]]
@@ -107,13 +128,26 @@ class Builder:
     def _slope_dim(self, dim: str = "slope") -> str:
         return self._dim(dim, [self.layout.coefs[index][0] for index in self.layout.random])
 
+    def _contrasts(self, random: bool) -> np.ndarray:
+        effects = self.record.effects
+        return effects.between_slopes if random else effects.contrasts
+
+    def _coef_dim(self, random: bool) -> str:
+        return self._slope_dim() if random else self.dims[1]
+
     def _effect_dim(self, random: bool) -> str:
         """Return the dim of the effects, or of the random ones."""
-        if not self.is_symmetric:
-            return self._slope_dim() if random else self.dims[1]
-        kept = self.effects.random if random else range(len(self.effects.coefs))
-        labels = [self.effects.coefs[index][0] for index in kept]
-        return self._dim("random_effect" if random else "effect", labels)
+        if is_identity(self._contrasts(random)):
+            return self._coef_dim(random)
+        labels = self.record.effects.labels
+        if random:
+            labels = [labels[index] for index in self.effects.random]
+        return self._dim_of_effects("random_effect" if random else "effect", labels)
+
+    def _dim_of_effects(self, dim: str, labels: Sequence[str]) -> str:
+        dim = self._dim(dim, labels)
+        self._effect_dims.add(dim)
+        return dim
 
     def _note(self, key: str, variable: TensorVariable, free: Any = None) -> TensorVariable:
         self.record.population[key] = variable.name
@@ -124,97 +158,118 @@ class Builder:
     def _derived(self, key: str, value: Any, dims: tuple[str, ...]) -> TensorVariable:
         return self._note(key, pm.Deterministic(f"{self.name}_{key}", value, dims=dims))
 
-    def _scale(self, kind: str) -> np.ndarray:
-        """Return what each effect's default prior is divided by."""
-        return self.effects.coef_scale * np.where(self.effects.is_log, LOG_TIGHTNESS[kind], 1)
-
-    def _parameter(
-        self, key: str, kind: str, prior: Any, lead: tuple[str, ...], random: bool, **options: Any
-    ) -> TensorVariable:
-        """Add a parameter of the effects. Unless it is a scale, return that of the coefficients."""
-        name = f"{self.name}_{'effect_' * self.is_symmetric}{key}"
-        dims = (*lead, self._effect_dim(random))
-        variable, self.record.pieces[key] = population_parameter(
-            name, kind, prior, dims=dims, **options
-        )
+    def _parameter(self, key: str, parameter: Parameter, dims: tuple[str, ...]) -> TensorVariable:
+        """Add a parameter of the effects, named after them unless they are the coefficients."""
+        is_plain = self._effect_dims.isdisjoint(dims)
+        name = f"{self.name}_{key}" if is_plain else f"{self.name}_effect_{key}"
+        variable, self.record.pieces[key] = parameter.add_to_model(name, dims, self.record.scales)
         self.record.wholes[key] = variable.name
-        if not self.is_symmetric:
-            return self._note(key, variable)
-        if kind == "sd":
-            return variable
-        effects, dim = self.record.effects, self._slope_dim() if random else self.dims[1]
-        contrasts = effects.between_slopes if random else effects.contrasts
-        return self._derived(key, variable @ contrasts.T.astype(variable.dtype), (*lead, dim))
+        return self._note(key, variable) if is_plain else variable
+
+    def _of_coefs(self, key: str, value: TensorVariable, dims: tuple[str, ...]) -> TensorVariable:
+        """Store a parameter in terms of the coefficients, unless that is what it already is."""
+        if key in self.record.population:
+            return self.model.named_vars[self.record.population[key]]
+        return self._derived(key, value, dims)
+
+    def _resolution(self) -> np.ndarray:
+        """Guess the standard error of each effect's mean, from the number of answers a level."""
+        design = self.record.design
+        answers = len(design.observed) if design else len(self.layout.z)
+        terms = [term for _, term in self.effects.coefs]
+        _, term, levels = np.unique(terms, return_inverse=True, return_counts=True)
+        return _NOISE * np.sqrt(levels[term] / answers)
 
     def _means(self, key: str, free: Any = None, segment: str | None = None) -> TensorVariable:
         """Add the means that are ``free``, or those of the random slopes in each ``segment``."""
         effects, prior = self.effects, mean_prior(self.priors)
         kept = effects.random if segment else np.arange(len(effects.coefs))
-        names = [effects.coefs[index] for index in kept]
         if self.record.segments is not None and isinstance(prior, Mapping):
             # The common means and the segments' each take their own part of one dict.
             own = {name for i in (kept if segment else kept[free]) for name in effects.coefs[i]}
             others = {name for pair in effects.coefs for name in pair} - own
             prior = {name: value for name, value in prior.items() if name not in others}
-        return self._parameter(
-            key,
+        parameter = Parameter(
             "mean",
             prior,
-            (segment,) if segment else (),
-            segment is not None,
-            scale=(self._scale("mean") / effects.coef_reach)[kept],
-            names=names,
+            self.record.defaults.mean.take(kept),
+            names=[effects.coefs[index] for index in kept],
+            resolution=self._resolution()[kept],
             free=free,
-            centre=effects.centre[kept],
             copies=(len(self.model.coords[segment]),) if segment else (),
         )
+        lead = (segment,) if segment else ()
+        random = segment is not None
+        means = self._parameter(key, parameter, (*lead, self._effect_dim(random)))
+        contrasts = self._contrasts(True) if random else self.record.effects.between_means
+        by_coef = means @ contrasts.T.astype(means.dtype)
+        return self._of_coefs(key, by_coef, (*lead, self._coef_dim(random)))
 
-    def _covariates(self) -> tuple[str, TensorVariable]:
+    def _covariates(self) -> tuple[str, str, TensorVariable]:
+        """Return the dims of the covariates and of their effects, and the covariates as data."""
+        effects = self.record.effects
         dim = self._dim("covariate", [label for label, _ in self.layout.covariates])
         if self.record.z is None:
             self.record.z = pm.Data(f"{self.name}_Z", self.layout.z, dims=(self.dims[0], dim))
-        return dim, self.record.z
+        if is_identity(effects.covariate_contrasts):
+            return dim, dim, self.record.z
+        effect_dim = self._dim_of_effects("covariate_effect", effects.covariate_labels)
+        return dim, effect_dim, self.record.z
 
     def _shift(self) -> TensorVariable:
-        layout, (dim, z) = self.effects, self._covariates()
-        names = [
-            [*((z, x) for z in covariate for x in coef), *coef, *covariate]
-            for covariate in layout.covariates
-            for coef in layout.coefs
-        ]
-        return z @ self._parameter(
-            "gamma",
+        effects = self.record.effects
+        dim, effect_dim, z = self._covariates()
+        spread = self.effects.z.std(axis=0) / self.effects.covariate_scale
+        parameter = Parameter(
             "gamma",
             self.priors.get("gamma"),
-            (dim,),
-            False,
-            scale=np.outer(layout.covariate_scale, self._scale("gamma")),
-            names=names,
-            free=layout.shifts,
+            self.record.defaults.gamma,
+            names=shift_names(self.effects),
+            resolution=self._resolution() / np.where(spread > 0, spread, 1)[:, None],
+            free=self.effects.shifts,
         )
+        gamma = self._parameter("gamma", parameter, (effect_dim, self._effect_dim(False)))
+        by_covariate = effects.covariate_contrasts.astype(gamma.dtype) @ gamma
+        by_coef = by_covariate @ effects.contrasts.T.astype(gamma.dtype)
+        return z @ self._of_coefs("gamma", by_coef, (dim, self.dims[1]))
+
+    def _membership(self, segment: str) -> TensorVariable:
+        """Add the covariates' effects on the segments' log-odds."""
+        record = self.record
+        dim, effect_dim, _ = self._covariates()
+        _, sigma = record.defaults.membership.parameters(record.scales)
+        name = f"{self.name}_membership" if dim == effect_dim else f"{self.name}_effect_membership"
+        effects = pm.ZeroSumNormal(name, sigma[:, None], dims=(effect_dim, segment))
+        record.mixing["membership"] = effects
+        if dim == effect_dim:
+            return self._note("membership", effects)
+        contrasts = record.effects.covariate_contrasts.astype(effects.dtype)
+        return self._derived("membership", contrasts @ effects, (dim, segment))
 
     def _covariance(self, prefix: str, lead: tuple[str, ...]) -> None:
         """Add scales and correlations, of everyone or along the dim of segments."""
         record, dims = self.record, (*lead, self._slope_dim())
         copies = tuple(len(self.model.coords[dim]) for dim in lead)
-        sd = self._parameter(
-            f"{prefix}sd",
+        random = self.effects.random
+        parameter = Parameter(
             "sd",
             self.priors.get("sd"),
-            lead,
-            True,
-            scale=self._scale("sd")[self.effects.random],
-            names=[self.effects.coefs[index] for index in self.effects.random],
+            record.defaults.sd.take(random),
+            names=[self.effects.coefs[index] for index in random],
+            resolution=np.array(_SD_RESOLUTION),
             copies=copies,
         )
+        sd = self._parameter(f"{prefix}sd", parameter, (*lead, self._effect_dim(True)))
+        if record.learns_strength and record.bartlett.rows.size:
+            record.strength.append(pm.Uniform(f"{self.name}_corr_scale", LEAST_STRENGTH, 1))
         cholesky, record.auxiliary = record.bartlett.add_to_model(
-            f"{self.name}_{prefix}corr", copies
+            f"{self.name}_{prefix}corr", copies, *record.strength
         )
-        if self.is_symmetric:
+        if not is_identity(record.effects.between_slopes):
             root = record.effects.between_slopes.astype(sd.dtype) @ (sd[..., None] * cholesky)
             norms = pt.sqrt((root**2).sum(axis=-1))
             sd, cholesky = self._derived(f"{prefix}sd", norms, dims), root / norms[..., None]
-        if record.auxiliary or (record.options["correlated"] and len(self.layout.random) == 1):
+        if record.auxiliary or (record.correlated and len(self.layout.random) == 1):
             corr = cholesky @ cholesky.mT
             self._derived(f"{prefix}corr", corr, (*dims, self._slope_dim("slope2")))
         record.root = sd[..., None] * cholesky
@@ -228,10 +283,8 @@ class Builder:
         self.model.add_coord(dim, range(segments.count))
         share = chances = self._note("weight", segments.add_weights(f"{name}_weight", dim), mixing)
         if layout.covariates and not segments.is_normal:
-            covariate, z = self._covariates()
-            sigma = segments.membership / layout.covariate_scale[:, None]
-            effects = pm.ZeroSumNormal(f"{name}_membership", sigma, dims=(covariate, dim))
-            chances = segment_chances(pt, share, z, self._note("membership", effects, mixing))
+            membership = self._membership(dim)
+            chances = segment_chances(pt, share, record.z, membership)
             share = chances.mean(axis=0)
         member = pm.Categorical(f"{name}_member", chances, dims=self.dims[0])
         self._note("member", member, mixing)

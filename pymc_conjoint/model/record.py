@@ -13,6 +13,7 @@ from pymc_conjoint.design.design import Design
 from pymc_conjoint.design.graph import hierarchy_of
 from pymc_conjoint.model.correlation import Bartlett
 from pymc_conjoint.model.layout import Layout
+from pymc_conjoint.model.learned import DefaultPriors
 from pymc_conjoint.model.priors import Piece
 from pymc_conjoint.model.segments import Segments
 from pymc_conjoint.model.symmetry import Effects
@@ -26,18 +27,25 @@ class Hierarchy:
     ----------
     layout : Layout
     effects : Effects
+    defaults : DefaultPriors
     design : Design or None
     respondents : list
         The labels of the slopes' rows.
     eta : float
+        The shape of the LKJ prior, where the correlations have their full strength.
+    learns_strength : bool
     segments : Segments or None
-    options : dict
-        The arguments of `hierarchy` that shape the population.
+    correlated, random_answers : bool
+        As in `hierarchy`.
     population : dict
         The names of the ``mean``, ``gamma``, ``sd``, ``corr`` and so on that the model has.
     pieces, wholes : dict
         For the effects' means, covariate effects and scales: the variables that carry their priors,
         and the name of the one that they make up.
+    scales : list of tensor
+        The scales that the default priors learn, kind by kind.
+    strength : list of tensor
+        The learned strength of the correlations, if there is one.
     auxiliary : list of tensor
         The offsets, then the free variables of the correlations.
     mixing : dict
@@ -53,14 +61,19 @@ class Hierarchy:
 
     layout: Layout
     effects: Effects
+    defaults: DefaultPriors
     design: Design | None
     respondents: list[Any]
     eta: float
+    learns_strength: bool
     segments: Segments | None
-    options: dict[str, Any]
+    correlated: bool
+    random_answers: bool
     population: dict[str, str] = field(default_factory=dict)
     pieces: dict[str, list[Piece]] = field(default_factory=dict)
     wholes: dict[str, str] = field(default_factory=dict)
+    scales: list[TensorVariable] = field(default_factory=list)
+    strength: list[TensorVariable] = field(default_factory=list)
     auxiliary: list[TensorVariable] = field(default_factory=list)
     mixing: dict[str, TensorVariable] = field(default_factory=dict)
     simplexes: list[TensorVariable] = field(default_factory=list)
@@ -78,6 +91,14 @@ class Hierarchy:
     def indicators(self) -> list[TensorVariable]:
         """The discrete variables, which have an entry for each respondent."""
         return [self.mixing[key] for key in ("member", "is_random") if key in self.mixing]
+
+    @property
+    def governed(self) -> list[TensorVariable]:
+        """The variables whose priors depend on what is learned, and on nothing else."""
+        pieces = [piece for pieces in self.pieces.values() for piece in pieces]
+        variables = [piece.variable for piece in pieces if piece.default is not None]
+        variables += [self.mixing[key] for key in self.mixing.keys() & {"membership"}]
+        return [*variables, *self.scales, *self.auxiliary[1:]]
 
     @property
     def names(self) -> list[str]:
@@ -99,22 +120,25 @@ class Hierarchy:
     def variables(self) -> list[TensorVariable]:
         """The free variables, or what a prior object made in their place."""
         pieces = [piece.variable for pieces in self.pieces.values() for piece in pieces]
-        return [*pieces, *self.auxiliary, *self.mixing.values()]
+        return [*self.scales, *self.strength, *pieces, *self.auxiliary, *self.mixing.values()]
 
     def as_effects(self, initvals: Mapping[str, Any]) -> dict[str, Any]:
         """Restate starting values for the slopes' means and scales as those of the effects."""
-        start, effects, random = dict(initvals), self.effects, self.layout.random
-        for key in self.wholes.keys() & {"mean", "gamma", "sd"} if effects.terms else ():
-            if isinstance(given := start.pop(self.population[key], "unset"), str):
+        start = dict(initvals)
+        effects = self.effects
+        for key in self.wholes.keys() & {"mean", "gamma", "sd"}:
+            name = self.population[key]
+            if name == self.wholes[key] or isinstance(given := start.pop(name, "unset"), str):
                 continue
             if key == "sd":
+                random = self.layout.random
                 own = np.searchsorted(random, effects.siblings[effects.layout.random])
                 start[self.wholes[key]] = np.broadcast_to(given, random.shape)[own]
-            else:
-                shape = self.layout.shifts.shape[key == "mean" :]
-                start[self.wholes[key]] = (
-                    np.broadcast_to(given, shape) @ np.linalg.pinv(effects.contrasts).T
-                )
+                continue
+            values = np.broadcast_to(given, self.layout.shifts.shape[key == "mean" :])
+            if key == "gamma":
+                values = np.linalg.solve(effects.covariate_contrasts, values)
+            start[self.wholes[key]] = values @ np.linalg.pinv(effects.contrasts).T
         return start
 
     def describes(self, design: Design) -> bool:

@@ -14,8 +14,6 @@ type Components = int | Literal["dp"] | None
 TRUNCATION = 10
 #: Default concentrations. Four keeps a segment that the data need from emptying by chance.
 DIRICHLET, PROCESS = 4.0, 1.0
-#: The default prior's standard deviation for a scaled covariate's effect on a log-odds.
-MEMBERSHIP = 1.5
 
 
 @dataclass(frozen=True)
@@ -31,8 +29,8 @@ class Segments:
         Whether each has a covariance of its own.
     is_process : bool
         Whether the weights break a stick, rather than being Dirichlet.
-    concentration, membership : float
-        The priors of the weights, and of covariates' effects on them.
+    concentration : float
+        The prior of the weights.
     """
 
     count: int
@@ -40,7 +38,6 @@ class Segments:
     is_separate: bool
     is_process: bool
     concentration: float
-    membership: float
 
     @classmethod
     def of(
@@ -64,8 +61,7 @@ class Segments:
         if int(count) > people:
             raise ValueError(f"{name}={count} is more than the {people} respondents. Use fewer.")
         concentration = float(priors.get("concentration", PROCESS if is_process else DIRICHLET))
-        membership = float(priors.get("membership", MEMBERSHIP))
-        found = cls(int(count), classes is None, is_separate, is_process, concentration, membership)
+        found = cls(int(count), classes is None, is_separate, is_process, concentration)
         return found if found.count > 1 else None
 
     def add_weights(self, name: str, dim: str) -> TensorVariable:

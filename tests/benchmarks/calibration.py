@@ -7,6 +7,9 @@ posterior, the rank of each true value among its draws is uniform.
 """
 
 import argparse
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -16,7 +19,7 @@ from scipy import stats
 from scipy.special import log_softmax
 
 import pymc_conjoint as pc
-from pymc_conjoint.inference.convergence import monitored_entries
+from pymc_conjoint.inference.convergence import monitored_entries, scalar_entries
 
 DRAWS, THIN = 300, 5
 TIGHT = {"mean": pm.Normal.dist(0, 1), "gamma": pm.Normal.dist(0, 1), "sd": pm.HalfNormal.dist(1)}
@@ -39,38 +42,51 @@ def composed(design):
     return model
 
 
-def plain(**options):
+@dataclass(frozen=True)
+class Case:
+    formula: str
+    people: int
+    build: Callable
+    tasks: int = 6
+    options: int = 3
+
+
+def built(**options):
     return partial(pc.build_model, **options)
 
 
 SMALL = "choice ~ price + (brand | id)"
+WIDE = "choice ~ price + (brand + battery + folding | id)"
 ORDERED = {"price": "negative", "battery": "increasing"}
 GUESSING = {"random_answers": True, "priors": TIGHT | {"random_share": pm.Beta.dist(2, 4)}}
-#: A formula, the number of people, and what builds the model from a design.
 CASES = {
-    "plain": ("choice ~ (brand + folding | id)", 20, plain(priors=TIGHT)),
-    "blocks": (
-        "choice ~ price * commuter + (brand | id) + (folding | id)",
-        16,
-        plain(priors=OTHER),
+    "plain": Case("choice ~ price + (brand + folding | id)", 20, built()),
+    "constrained": Case("choice ~ (battery + price | id)", 20, built(constraints=ORDERED)),
+    "mixture": Case(SMALL, 20, built(components=2)),
+    "sparse": Case(WIDE, 30, built(), tasks=3),
+    "pairs": Case(WIDE, 30, built(), tasks=4, options=2),
+    "independent": Case("choice ~ (brand + price || id)", 20, built()),
+    "own priors": Case("choice ~ (brand + folding | id)", 20, built(priors=TIGHT)),
+    "blocks": Case(
+        "choice ~ price * commuter + (brand | id) + (folding | id)", 16, built(priors=OTHER)
     ),
-    "every level": ("choice ~ price + (brand + folding | id)", 20, plain()),
-    "few people": ("choice ~ (brand + battery | id)", 4, plain(priors=TIGHT | {"eta": 7})),
-    "pooled": ("choice ~ brand + price", 6, plain()),
-    "constrained": ("choice ~ (battery + price | id)", 20, plain(constraints=ORDERED)),
-    "wtp": ("choice ~ folding + (brand + price | id)", 20, plain(wtp="price")),
-    "mixture": (SMALL, 20, plain(components=2, priors=TIGHT, symmetric=True)),
-    "separate": (SMALL, 30, plain(components=2, covariance="separate", priors=TIGHT)),
-    "process": (SMALL, 12, plain(components="dp", covariance="separate", priors=TIGHT)),
-    "classes": (SMALL, 20, plain(classes=3, priors={"mean": pm.Normal.dist(0, 1)})),
-    "guessing": (SMALL, 20, plain(**GUESSING)),
-    "mixed step": (SMALL, 16, composed),
+    "few people": Case("choice ~ (brand + battery | id)", 4, built(priors=TIGHT | {"eta": 7})),
+    "pooled": Case("choice ~ brand + price", 6, built()),
+    "wtp": Case("choice ~ folding + (brand + price | id)", 20, built(wtp="price")),
+    "separate": Case(SMALL, 30, built(components=2, covariance="separate", priors=TIGHT)),
+    "process": Case(SMALL, 12, built(components="dp", covariance="separate", priors=TIGHT)),
+    "classes": Case(SMALL, 20, built(classes=3)),
+    "guessing": Case(SMALL, 20, built(**GUESSING)),
+    "mixed step": Case(SMALL, 16, composed),
 }
 
 
 def quantities(model, design, values):
     """Return the scalars to rank, from arrays with leading axes (chain, draw)."""
     entries = monitored_entries(model, values)
+    for name in values:
+        if name.endswith("_scale"):
+            entries |= scalar_entries(name, values[name])
     slopes = values["beta_mean"][:, :, None]
     if design.slopes:
         slopes = values["beta"][:, :, design.respondent_index]
@@ -90,20 +106,24 @@ def quantities(model, design, values):
     return entries
 
 
-def calibrate(case, studies):
-    formula, people, build = CASES[case]
-    data = pc.simulate_study(people, 6, random_seed=1).assign(price=lambda t: t.price / 400)
-    arguments = {"task": "task", "respondent": "id", "covariates": "commuter"}
-    model, rng = build(pc.Design(formula, data, **arguments)), np.random.default_rng(0)
+def simulate_and_fit(case, studies):
+    """Return each quantity's name, its true values (study, quantity), and its draws behind them."""
+    data = pc.simulate_study(case.people, case.tasks, case.options, random_seed=1)
+    data["price"] /= 400
+    arguments = {"task": "task", "respondent": "id"}
+    if "|" in case.formula:
+        arguments["covariates"] = "commuter"
+    model = case.build(pc.Design(case.formula, data, **arguments))
     variables = [*model.unobserved_RVs, model["choice"]]
     simulated = dict(zip((v.name for v in variables), pm.draw(variables, studies, 1), strict=True))
-    ranks = []
+    truths, draws = [], []
     for study in range(studies):
-        chosen = np.repeat(simulated["choice"][study], 3) + 1 == data.option
-        design = pc.Design(formula, data.assign(choice=chosen), **arguments)
+        chosen = np.repeat(simulated["choice"][study], case.options) + 1 == data.option
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            design = pc.Design(case.formula, data.assign(choice=chosen), **arguments)
         posterior = pc.sample(
             DRAWS,
-            model=build(design),
+            model=case.build(design),
             sampler="gibbs",
             tune=60,
             chains=1,
@@ -112,21 +132,33 @@ def calibrate(case, studies):
             compute_convergence_checks=False,
         ).posterior
         truth = quantities(model, design, {n: v[None, [study]] for n, v in simulated.items()})
-        draws = quantities(model, design, {n: v.values[:, ::THIN] for n, v in posterior.items()})
-        below, tied = (
-            pd.Series({name: compare(draws[name], truth[name]).sum() for name in truth})
-            for compare in (np.less, np.equal)
-        )
-        ranks.append((below + (tied + 1) * rng.random(len(tied))) / (DRAWS // THIN + 1))
-    uniform = pd.DataFrame(ranks)
-    # The first test sees a shifted posterior, the second one that is too wide or too narrow.
-    tests = [stats.kstest(u, "uniform", axis=0).pvalue for u in (uniform, abs(2 * uniform - 1))]
+        found = quantities(model, design, {n: v.values[:, ::THIN] for n, v in posterior.items()})
+        truths.append([truth[name][0, 0] for name in truth])
+        draws.append([found[name][0] for name in truth])
+    return list(truth), np.array(truths), np.array(draws)
+
+
+def assess(names, truths, draws):
+    """Test each quantity's ranks for a posterior that is shifted, or too wide or too narrow.
+
+    Both tests are on the ranks' normal scores, which are standard normal for a right sampler.
+    """
+    below = (draws < truths[..., None]).sum(axis=-1)
+    tied = (draws == truths[..., None]).sum(axis=-1)
+    jitter = np.random.default_rng(0).random(tied.shape)
+    uniform = (below + (tied + 1) * jitter) / (draws.shape[-1] + 1)
+    scores = stats.norm.ppf(uniform)
+    studies = len(scores)
+    of_shift = stats.norm.cdf(scores.sum(axis=0) / np.sqrt(studies))
+    of_width = stats.chi2.cdf((scores**2).sum(axis=0), studies)
+    smallest_tail = np.min([of_shift, 1 - of_shift, of_width, 1 - of_width], axis=0)
     return pd.DataFrame(
         {
-            "p_value": np.minimum(1, 2 * np.minimum(*tests)),
-            "coverage_90": (abs(uniform - 0.5) < 0.45).mean(),
+            "p_value": np.minimum(1, 4 * smallest_tail),
+            "bias": -scores.mean(axis=0),
+            "coverage_90": (abs(uniform - 0.5) < 0.45).mean(axis=0),
         },
-        index=uniform.columns,
+        index=names,
     )
 
 
@@ -136,10 +168,11 @@ if __name__ == "__main__":
     parser.add_argument("--studies", type=int, default=1000)
     given = parser.parse_args()
     for name in given.cases:
-        result = calibrate(name, given.studies)
+        result = assess(*simulate_and_fit(CASES[name], given.studies))
         low, high = result.coverage_90.agg(["min", "max"])
         print(
             f"{name}: {len(result)} quantities, smallest p-value {result.p_value.min():.4f} "
-            f"({result.p_value.idxmin()}), 90% coverage {low:.3f} to {high:.3f}",
+            f"({result.p_value.idxmin()}), largest bias {result.bias.abs().max():.2f} sd, "
+            f"90% coverage {low:.3f} to {high:.3f}",
             flush=True,
         )

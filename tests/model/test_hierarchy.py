@@ -54,25 +54,10 @@ def test_variables_and_dims(table):
 
 def test_independent_and_pooled_models_have_fewer_variables(table):
     independent = pc.build_model(pc.Design(RANDOM, table, task="task"), correlated=False)
-    assert {v.name for v in independent.free_RVs} == {"beta_mean", "beta_sd", "beta_offset"}
+    assert "beta_sd" in independent.named_vars
+    assert not any("corr" in name for name in independent.named_vars)
     pooled = pc.build_model(pc.Design(POOLED, table, task="task", respondent="id"))
-    assert [v.name for v in pooled.free_RVs] == ["beta_mean"]
-
-
-def log_prior(model, name, value):
-    return pm.logp(model[name], value).eval()
-
-
-def test_default_priors_apply_to_scaled_columns(table):
-    model = pc.build_model(pc.Design(RANDOM, table, task="task", covariates="id"), symmetric=False)
-    scale = np.array([1, 1, 1, 1, 1, table.price.std(ddof=0)])
-    value = 0.5 / scale
-    for name, density in {
-        "beta_mean": stats.norm(0, 3 / scale),
-        "beta_gamma": stats.norm(0, 3 / scale[None] / table.id.std(ddof=0)),
-        "beta_sd": stats.halfnorm(0, 2 / scale),
-    }.items():
-        np.testing.assert_allclose(log_prior(model, name, value), density.logpdf(value))
+    assert not {"beta", "beta_sd", "beta_offset"} & set(pooled.named_vars)
 
 
 def test_priors_by_name_are_in_the_users_units(table):
@@ -85,10 +70,10 @@ def test_priors_by_name_are_in_the_users_units(table):
     mean, sd, gamma = draw(
         pc.build_model(design, priors=priors), "beta_mean", "beta_sd", "beta_gamma"
     )
-    np.testing.assert_allclose(mean.mean(0)[:3], [5, -8.5, 0], atol=0.15)
-    np.testing.assert_allclose(mean.std(0)[:3], [0.1, 12**-0.5, 3], rtol=0.05)
-    np.testing.assert_allclose(sd.mean(0)[-2:], [stats.halfnorm(0, 2).mean(), 7.5], rtol=0.05)
-    np.testing.assert_allclose(gamma.mean(0)[0, -2:], [0, 3], atol=0.15)
+    np.testing.assert_allclose(np.median(mean, axis=0)[:3], [5, -8.5, 0], atol=0.05)
+    np.testing.assert_allclose(mean.std(0)[:2], [0.1, 12**-0.5], rtol=0.05)
+    assert stats.kstest(sd[:, -1], stats.uniform(7, 1).cdf).pvalue > 1e-3
+    np.testing.assert_allclose(np.median(gamma, axis=0)[0, -2:], [0, 3], atol=0.05)
 
 
 def test_a_prior_object_creates_its_own_variable():
@@ -100,22 +85,16 @@ def test_a_prior_object_creates_its_own_variable():
     np.testing.assert_allclose(mean, 4, atol=0.01)
 
 
-def test_transforms_keep_the_density(table):
-    model = pc.build_model(pc.Design("choice ~ (price | id)", table, task="task"))
-    for variable in (model["beta_mean"], model["beta_sd"]):
-        transform, free = model.rvs_to_transforms[variable], pm.math.constant([-0.3])
-        value = transform.backward(free)
-        slope = (transform.backward(free + 1e-6) - transform.backward(free - 1e-6)) / 2e-6
-        np.testing.assert_allclose(transform.forward(value).eval(), [-0.3], rtol=1e-6)
-        np.testing.assert_allclose(transform.log_jac_det(free).eval(), np.log(slope.eval()), 1e-6)
-
-
 @pytest.mark.parametrize(
     ("priors", "error", "message"),
     [
         ({"means": pm.Normal.dist()}, ValueError, "unknown key 'means'"),
         ({"mean": {"x9": pm.Normal.dist()}}, ValueError, "x9.*not in the model"),
-        ({"gamma": {"x0": pm.Normal.dist()}}, ValueError, "has no gamma"),
+        (
+            {"gamma": {"x0": pm.Normal.dist()}},
+            ValueError,
+            r"no use for priors\[.gamma.\], which needs covariates",
+        ),
         ({"mean": 1.0}, TypeError, "unnamed distribution"),
         ({"mean": pm.Normal.dist([0, 0, 0])}, ValueError, "shape"),
         ({"sd": pm.Normal.dist()}, ValueError, "must be positive"),
@@ -125,6 +104,25 @@ def test_transforms_keep_the_density(table):
 def test_bad_priors_are_refused(priors, error, message):
     with pytest.raises(error, match=message):
         plain_model(2, priors=priors)
+
+
+@pytest.mark.parametrize(
+    ("formula", "options", "message"),
+    [
+        (POOLED, {"priors": {"sd": pm.HalfNormal.dist()}}, "needs random slopes"),
+        (POOLED, {"priors": {"eta": 1}}, "needs two or more correlated"),
+        (POOLED, {"correlated": False}, "changes nothing"),
+        (POOLED, {"symmetric": True}, "This model has none"),
+        (RANDOM, {"priors": {"eta": 1}, "classes": 2}, "without classes="),
+        (RANDOM, {"priors": {"gamma": pm.Normal.dist()}}, "needs covariates"),
+        (RANDOM, {"priors": {"concentration": 2}}, "needs components="),
+        (RANDOM, {"symmetric": True, "correlated": False}, "This model has none"),
+        ("choice ~ (price | id)", {"symmetric": False}, "changes nothing"),
+    ],
+)
+def test_an_option_that_would_change_nothing_is_refused(table, formula, options, message):
+    with pytest.raises(ValueError, match=message):
+        pc.build_model(pc.Design(formula, table, task="task", respondent="id"), **options)
 
 
 def test_two_designs_share_a_model(table):

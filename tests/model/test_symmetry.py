@@ -4,22 +4,63 @@ import pytest
 from scipy import stats
 
 import pymc_conjoint as pc
+from pymc_conjoint.model.record import hierarchies
 from tests.samples import QUIET, RANDOM, brief_fit, standardised_differences
 
+OTHER_ORDER = {
+    "brand": ["Cedar", "Aster", "Birch"],
+    "folding": ["yes", "no"],
+    "region": list("WNS"),
+}
 
-@pytest.mark.parametrize("coding", ["dummy", "effects"])
-def test_the_prior_of_a_difference_is_the_same_for_any_two_levels(table, coding):
-    model = pc.build_model(pc.Design("choice ~ (brand | id)", table, task="task", coding=coding))
+
+def utility_covariance(formula, data, **options):
+    """Return the prior covariance of all utilities less the first option's, at unit scales."""
+    design = pc.Design(formula, data, task="task", respondent="id", **options)
+    model = pc.build_model(design)
+    record = hierarchies(model)[0]
+    effects = record.effects
+    x = (design.X[:, 1:] - design.X[:, :1]) @ effects.contrasts
+    z = effects.layout.z[design.respondent_index]
+    columns = [x * record.defaults.mean.sigma]
+    for values, sigma, shifts in zip(
+        z.T, record.defaults.gamma.sigma, effects.layout.shifts, strict=True
+    ):
+        columns.append(values[:, None, None] * x * sigma * shifts)
+    columns = np.concatenate(columns, axis=-1).reshape(x.shape[0] * x.shape[1], -1)
+    return columns @ columns.T
+
+
+@pytest.mark.parametrize(
+    ("formula", "covariates"),
+    [
+        ("choice ~ brand + folding + price", None),
+        ("choice ~ brand * folding", None),
+        ("choice ~ (brand + folding | id)", "region"),
+        ("choice ~ (brand + folding || id)", None),
+    ],
+)
+def test_the_prior_of_utilities_is_the_same_for_any_reference_and_coding(
+    table, formula, covariates
+):
+    data = table.assign(region=(table.id % 3).map(dict(enumerate("NSW"))))
+    used = f"{formula} {covariates}"
+    levels = {name: order for name, order in OTHER_ORDER.items() if name in used}
+    expected = utility_covariance(formula, data, covariates=covariates)
+    # Independent slopes are another model under another coding.
+    others = [{"levels": levels}] + [{"coding": "effects"}] * ("||" not in formula)
+    for options in others:
+        found = utility_covariance(formula, data, covariates=covariates, **options)
+        np.testing.assert_allclose(found, expected, atol=1e-9)
+
+
+def test_the_prior_of_a_difference_is_the_same_for_any_two_levels(table):
+    model = pc.build_model(pc.Design("choice ~ (brand | id)", table, task="task"))
     mean, beta = pm.draw([model["beta_mean"], model["beta"][:2]], 4000, 1)
-
-    def differences(slopes):
-        first = 0 * slopes[:, 0] if coding == "dummy" else -slopes.sum(1)
-        return slopes[:, 0] - first, slopes[:, 1] - slopes[:, 0]
-
-    for difference in differences(mean):
-        assert stats.kstest(difference, stats.norm(0, 3).cdf).pvalue > 1e-3
-    for difference in differences(beta[:, 0] - beta[:, 1]):
-        assert difference.std() == pytest.approx(2 * 2**0.5, rel=0.06)
+    for slopes in (mean, beta[:, 0] - beta[:, 1]):
+        against_reference = slopes[:2000, 0]
+        against_another = slopes[2000:, 1] - slopes[2000:, 0]
+        assert stats.ks_2samp(against_reference, against_another).pvalue > 1e-3
 
 
 def test_results_do_not_depend_on_the_reference_or_the_coding():
@@ -43,9 +84,9 @@ def test_results_do_not_depend_on_the_reference_or_the_coding():
         ({"priors": {"eta": 1, "sd": {"price": pm.HalfNormal.dist(1)}}}, ["brand", "battery"]),
         ({"priors": {"mean": {"brand[Cedar]": pm.Normal.dist()}}}, ["battery"]),
         ({"constraints": {"battery": "increasing"}}, ["brand"]),
-        ({"priors": {"sd": pm.HalfNormal.dist(1)}}, []),
+        ({"priors": {"mean": pm.Normal.dist()}}, []),
         ({"priors": {"sd": pm.HalfNormal.dist(1)}, "symmetric": ["brand"]}, ["brand"]),
-        ({"correlated": False}, []),
+        ({"correlated": False}, ["brand", "battery"]),
     ],
 )
 def test_your_own_prior_stays_on_the_coefficient_it_names(table, options, terms):

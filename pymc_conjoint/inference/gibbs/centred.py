@@ -23,12 +23,18 @@ from pymc_conjoint.inference.gibbs.algebra import (
     transposed,
     whitener,
 )
-from pymc_conjoint.inference.gibbs.densities import CENTRE, KIND, NORMAL, SCALE, prior_density
+from pymc_conjoint.inference.gibbs.densities import (
+    CENTRE,
+    KIND,
+    NORMAL,
+    SCALE,
+    extras_density,
+    prior_density,
+)
 from pymc_conjoint.inference.gibbs.hmc import adapt, hmc_step, normals
+from pymc_conjoint.inference.gibbs.mass import LARGE_BLOCK
 from pymc_conjoint.inference.gibbs.records import COVARIANCE, Posterior, State, Tuning
-
-#: Means are drawn in groups of at most this many, as the cost is cubic in a group's size.
-_GROUP = 128
+from pymc_conjoint.inference.gibbs.strength import wishart_degrees
 
 
 @addressed
@@ -42,22 +48,23 @@ def move_means(
     for segment in range(segments):
         assign(whiten[segment], invert_lower(whiten[segment]))
         assign(precision[segment], transposed(whiten[segment]) @ whiten[segment])
-    # `free` lists the entries of random slopes first.
-    count = 0
-    while count < len(posterior.free) and posterior.free[count, 1] < size:
-        count += 1
-    for start in range(0, count, _GROUP):
-        pull = np.zeros((rows, size))
-        for segment in range(segments):
-            own = only(state.offsets, state.mask, segment, segments)
-            add_scaled(pull, 1.0, cross(state.z, own) @ whiten[segment])
-        change = _draw_means(
-            posterior, state, precision, pull, start, min(start + _GROUP, count), rng
-        )
-        for segment in range(segments):
-            assign(moves[segment], whiten[segment] @ transposed(change))
-        add_scaled(state.offsets, np.float32(-1), apply_each(moves, state.z, state.mask))
-        add_scaled(state.means, 1.0, change)
+    pull = np.zeros((rows, size))
+    for segment in range(segments):
+        own = only(state.offsets, state.mask, segment, segments)
+        add_scaled(pull, 1.0, cross(state.z, own) @ whiten[segment])
+
+    change = np.zeros((rows, size))
+    for block in range(len(posterior.blocks) - 1):
+        start = end = posterior.blocks[block]
+        while end < posterior.blocks[block + 1] and posterior.free[end, 1] < size:
+            end += 1
+        for first in range(start, end, LARGE_BLOCK):
+            last = min(first + LARGE_BLOCK, end)
+            _draw_means(posterior, state, precision, pull, change, first, last, rng)
+    for segment in range(segments):
+        assign(moves[segment], whiten[segment] @ transposed(change))
+    add_scaled(state.offsets, np.float32(-1), apply_each(moves, state.z, state.mask))
+    add_scaled(state.means, 1.0, change)
 
 
 @inner
@@ -66,15 +73,16 @@ def _draw_means(
     state: State,
     precision: np.ndarray,
     pull: np.ndarray,
+    change: np.ndarray,
     start: int,
     stop: int,
     rng: np.random.Generator,
-) -> np.ndarray:
-    """Return the change in a group of means, or zeros if it is rejected.
+) -> None:
+    """Draw the ``change`` in a group of means, and update the ``pull`` on all of them.
 
     A prior that is not normal is stood in for by a wide normal, and corrected for by Metropolis.
     """
-    free, prior, count = posterior.free[start:stop], posterior.mean_prior[start:stop], stop - start
+    free, prior, count = posterior.free[start:stop], state.priors[start:stop], stop - start
     mass, force, stiffness = np.zeros((count, count)), np.empty((count, 1)), np.empty(count)
     for i in range(count):
         row, coef = free[i, 0], free[i, 1]
@@ -88,14 +96,42 @@ def _draw_means(
     add_scaled(draw, 1.0, whiten @ force)
     draw = transposed(whiten) @ draw
 
-    change, ratio = np.zeros(pull.shape), 0.0
+    ratio = _cutpoint_ratio(posterior, state, change, start, draw)
     for i in range(count):
-        change[free[i, 0], free[i, 1]] = draw[i, 0]
         old = state.means[free[i, 0], free[i, 1]]
         for sign, x in ((1.0, old + draw[i, 0]), (-1.0, old)):
             stand_in = -0.5 * stiffness[i] * (x - prior[i, CENTRE]) ** 2
             ratio += sign * (prior_density(prior, i, x)[0] - stand_in)
-    return change if np.log(rng.random()) < ratio else np.zeros(pull.shape)
+    if not np.log(rng.random()) < ratio:
+        return
+    for i in range(count):
+        row, coef = free[i]
+        change[row, coef] = draw[i, 0]
+        for own in range(len(precision)):
+            for other in range(len(pull)):
+                weight = draw[i, 0] * state.z_gram[own, row, other]
+                for k in range(pull.shape[1]):
+                    pull[other, k] -= weight * precision[own, coef, k]
+
+
+@inner
+def _cutpoint_ratio(
+    posterior: Posterior, state: State, change: np.ndarray, start: int, draw: np.ndarray
+) -> float:
+    """Return how the cutpoints' log-prior changes, as they follow a draw of some means."""
+    if not len(posterior.cutpoint_shift):
+        return 0.0
+    point = np.empty(len(posterior.free))
+    for entry in range(len(point)):
+        row, coef = posterior.free[entry]
+        point[entry] = state.means[row, coef]
+        if coef < change.shape[1]:
+            point[entry] += change[row, coef]
+    unused_gradient = np.zeros(len(point))
+    before = extras_density(posterior, point, unused_gradient)
+    for i in range(len(draw)):
+        point[start + i] += draw[i, 0]
+    return extras_density(posterior, point, unused_gradient) - before
 
 
 @inner
@@ -117,8 +153,8 @@ def covariance_target(position: np.ndarray, context: Any, moved: bool) -> tuple[
     LKJ(eta) and the scales' prior p give Sigma the density
     ``det(Sigma)**(eta - 1) * prod(p(s) * s**-(K + 2 eta - 2))``.
     """
-    posterior, start, residual_root, members = context
-    together, eta = posterior.together, posterior.eta
+    posterior, sd_priors, strength, start, residual_root, members = context
+    together = posterior.together
     factor = _displace(start, position, together)
     inverse = invert_lower(factor)
     root = residual_root @ inverse
@@ -126,7 +162,8 @@ def covariance_target(position: np.ndarray, context: Any, moved: bool) -> tuple[
     logp, weight, power = 0.0, np.empty(len(sd)), np.empty(len(sd))
     for k in range(len(sd)):
         size, remaining = together[k].sum(), together[k, k:].sum()
-        value, slope = prior_density(posterior.sd_prior, k, sd[k])
+        eta = (wishart_degrees(posterior, k, strength) - size + 1) / 2
+        value, slope = prior_density(sd_priors, k, sd[k])
         logp += value - (size + 2 * eta - 2) * np.log(sd[k])
         weight[k] = -(slope - (size + 2 * eta - 2) / sd[k]) / sd[k]
         # The likelihood, the Jacobians of Sigma to L and of L to B, and LKJ's determinant.
@@ -163,7 +200,13 @@ def _move_covariance(
     sd, own = state.sd[segment], only(state.offsets, state.mask, segment, len(state.sd))
     start = cholesky(cross(own, own) * posterior.together)
     residual_root = scale_rows(sd, state.cholesky[segment]) @ start
-    context = (posterior, start, residual_root, state.z_gram[segment, 0, 0])
+    sd_priors = state.priors[len(posterior.free) :]
+    members = state.z_gram[segment, 0, 0]
+    strength = state.strength[0]
+    # Weak correlations have a tight prior, which counts as so many more people.
+    prior_members = (len(sd) + 2 * posterior.eta - 1) * (strength**-2 - 1)
+    step /= np.sqrt(1 + prior_members / members)
+    context = (posterior, sd_priors, strength, start, residual_root, members)
     position, accepted, ratio = _covariance_step(context, start.shape, step, rng)
     if accepted:
         factor = _displace(start, position, posterior.together)

@@ -8,6 +8,7 @@ from pymc_conjoint.families.kernel import evaluate
 from pymc_conjoint.families.lanes import aligned_zeros
 from pymc_conjoint.inference.gibbs.densities import CENTRE, SCALE
 from pymc_conjoint.inference.gibbs.kernel import Team
+from pymc_conjoint.inference.gibbs.modes import find_best_mode
 from pymc_conjoint.inference.gibbs.records import MOVES, Draws, Fit, Posterior, State, Tuning
 from pymc_conjoint.inference.gibbs.sweep import compile_moves, run
 from pymc_conjoint.inference.gibbs.target import Target
@@ -16,8 +17,8 @@ from pymc_conjoint.inference.gibbs.target import Target
 SWEEPS_PER_DRAW = 3
 #: The curvature is measured at these fractions of warm-up, and blended in with these weights.
 _CURVATURE = {0.03: 1, 0.1: 1, 0.2: 1, 0.3: 1, 0.4: 1 / 2, 0.5: 1 / 3, 0.6: 1 / 4, 0.7: 1 / 5}
-#: Latent classes have local modes, so a chain begins at the best of this many short runs.
-_CLASS_STARTS, _CLASS_DRAWS = 12, 20
+#: The draws of each short run in the search for latent classes.
+_CLASS_DRAWS = 20
 _ONCE = np.zeros((1, 1))
 
 
@@ -39,7 +40,7 @@ class Chain:
         sweeps: int = SWEEPS_PER_DRAW,
     ) -> None:
         self.target, self.posterior, self.rng, self.sweeps = target, posterior, rng, sweeps
-        (rows, lanes), slopes, segments = target.z.shape, len(posterior.sd_prior), target.segments
+        (rows, lanes), slopes, segments = target.z.shape, len(posterior.together), target.segments
         coefs, entries = target.start.shape[1], len(posterior.free)
         current, trial = (
             Fit(
@@ -56,9 +57,12 @@ class Chain:
             cholesky=np.tile(np.eye(slopes), (target.covariances, 1, 1)),
             offsets=aligned_zeros((slopes, lanes), np.float32),
             logits=np.zeros((rows - segments if explained else 1, segments)),
+            scales=np.ones(len(target.hierarchy.defaults.kinds)),
+            strength=np.ones(1),
             mask=np.zeros((segments, lanes), dtype=bool),
             z=target.z.copy(),
             z_gram=np.zeros((target.covariances, rows, rows)),
+            priors=posterior.priors.copy(),
             current=current,
             trial=trial,
             kernel=0,
@@ -70,8 +74,10 @@ class Chain:
             slope_hessian=np.eye(slopes),
             pulls=np.zeros((slopes, lanes), np.float32),
             mean_root=np.eye(entries),
+            mass_diagonal=np.ones(entries),
             steps=np.full(len(MOVES), 0.4),
             person_steps=np.full(lanes, 0.4),
+            rescaling_chances=np.full(len(posterior.learned.groups), 0.5),
             target_accept=target_accept,
             gain=np.zeros(1),
             outcome=np.zeros(2),
@@ -84,7 +90,8 @@ class Chain:
         state, posterior = self.state, self.posterior
         self._deal_segments()
         entries = tuple(posterior.free.T)
-        centre, scale = posterior.mean_prior[:, CENTRE], posterior.mean_prior[:, SCALE]
+        mean_priors, sd_priors = np.split(posterior.priors, [len(posterior.free)])
+        centre, scale = mean_priors[:, CENTRE], mean_priors[:, SCALE]
         for _ in range(4):
             self.refresh()
             self.measure_curvature(1.0)
@@ -93,16 +100,21 @@ class Chain:
             newton = self.tuning.mean_root.T @ (self.tuning.mean_root @ force)
             self._shift_means(newton, limit=3)
         self._shift_means(3 * self.rng.standard_normal(len(scale)) @ self.tuning.mean_root, limit=1)
-        spread = np.minimum(posterior.sd_prior[:, SCALE], 0.7)
+        spread = np.minimum(sd_priors[: len(state.offsets), SCALE], 0.7)
         state.sd[:] = spread * np.exp(0.5 * self.rng.standard_normal(state.sd.shape))
         np.copyto(state.means[: len(means), : means.shape[1]], means, where=~np.isnan(means))
+        if posterior.learns_strength:
+            # Starting without correlations would pull their strength to its least.
+            state.strength[:] = self.rng.uniform(0.6, 1)
+            for factor in state.cholesky:
+                factor[:] = self.target.hierarchy.bartlett.draw(state.strength[0], self.rng)
         np.copyto(state.sd, sd, where=~np.isnan(sd))
         state.offsets[:, : posterior.people] = self.rng.standard_normal(
             (len(spread), posterior.people)
         )
         self.refresh()
         if len(state.mask) > 1 and not len(spread):
-            self._try_starts()
+            self._find_classes()
 
     def share_out(self, pool: Executor, threads: int) -> None:
         """Let so many threads work on the likelihood, for as long as the panel stays the same."""
@@ -114,17 +126,22 @@ class Chain:
         dealt = self.rng.permutation(people) % segments if segments > 1 else 0
         self.state.mask[:, :people] = dealt == np.arange(segments)[:, None]
 
-    def _try_starts(self) -> None:
-        state, first, runs = self.state, self.state.means.copy(), []
-        for _ in range(_CLASS_STARTS):
-            state.means[:], state.logits[:] = first, 0
+    def _find_classes(self) -> None:
+        state = self.state
+        pooled = state.means.copy()
+
+        def scatter() -> None:
+            state.means[:] = pooled
+            state.logits[:] = 0
+            state.scales[:] = 1
             self._deal_segments()
             self._shift_means(self.rng.standard_normal(len(self.posterior.free)), limit=1)
+
+        def settle() -> Draws:
             self.refresh()
-            self._run(np.full((_CLASS_DRAWS, SWEEPS_PER_DRAW), 0.2))
-            kept = [part.copy() for part in (state.means, state.logits, state.mask)]
-            runs.append((state.current.value.sum(), kept))
-        state.means[:], state.logits[:], state.mask[:] = max(runs, key=lambda run: run[0])[1]
+            return self._run(np.full((_CLASS_DRAWS, SWEEPS_PER_DRAW), 0.2))
+
+        find_best_mode(self.posterior, state, scatter, settle, self.rng)
         self.refresh()
 
     def _shift_means(self, step: np.ndarray, limit: float) -> None:
@@ -190,7 +207,7 @@ class Chain:
     def _run(self, gains: np.ndarray, moves: np.ndarray | None = None) -> Draws:
         count, state = len(gains), self.state
         mask = state.mask if len(state.mask) > 1 else state.mask[:, :0]
-        parts = (*state[:5], mask, self.posterior.panel.guessed)
+        parts = (*state[:7], mask, self.posterior.panel.guessed)
         states = (np.empty((count, *part.shape), part.dtype) for part in parts)
         draws = Draws._make([*states, np.zeros(count), np.zeros(count, dtype=bool)])
         moves = self._moves if moves is None else moves

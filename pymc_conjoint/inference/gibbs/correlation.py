@@ -27,11 +27,12 @@ from pymc_conjoint.inference.gibbs.algebra import (
     transposed,
     whitener,
 )
-from pymc_conjoint.inference.gibbs.densities import prior_density
+from pymc_conjoint.inference.gibbs.densities import SCALE, prior_density
 from pymc_conjoint.inference.gibbs.hmc import adapt, hmc_step, keep_trial
 from pymc_conjoint.inference.gibbs.kernel import evaluate_trial
 from pymc_conjoint.inference.gibbs.records import CORRELATION, Posterior, State, Tuning
 from pymc_conjoint.inference.gibbs.respondents import lane_normals
+from pymc_conjoint.inference.gibbs.strength import wishart_degrees
 
 
 @inner
@@ -71,7 +72,7 @@ def correlation_target(position: np.ndarray, context: Any, moved: bool) -> tuple
                 logp -= excess[k] * np.log(inverse[k, k])
         for k in range(size):
             norm, radial = norms[segment, k], row_dot(turn, k, u, k, width)
-            value, slope = prior_density(posterior.sd_prior, k, sd[segment, k])
+            value, slope = prior_density(state.priors, len(posterior.free) + k, sd[segment, k])
             # The logarithm is the Jacobian from a scale to its ratio.
             logp += value + np.log(norm) - 0.5 * norm**2
             outwards = slope * units[segment, k] + (1 - radial) / norm - norm
@@ -96,12 +97,13 @@ def move_correlations(
         for k in range(size):
             degrees = max(1.0, posterior.frame[k].sum())
             if degrees > 1:
-                excess[k] = posterior.together[k].sum() + 2 * posterior.eta - 1 - degrees
-                stiffness[k] = 1 + max(0.0, excess[k]) / degrees
+                excess[k] = wishart_degrees(posterior, k, state.strength[0]) - degrees
             length = 0.0
             for _ in range(int(degrees)):
                 length += rng.standard_normal() ** 2
             units[own, k] = state.sd[own, k] / np.sqrt(length)
+            stiffness[k] = 1 + max(0.0, excess[k]) / degrees
+            stiffness[k] += (units[own, k] / state.priors[len(posterior.free) + k, SCALE]) ** 2
             for j in range(k + 1):
                 start[own, k, j] = np.sqrt(length) * state.cholesky[own, k, j]
                 bend = units[own, k] * tuning.slope_hessian[k, j] * units[own, j]

@@ -54,6 +54,7 @@ def sample_gibbs(
     *streams, rng = get_random_generator(random_seed).spawn(chains + 1)
     tune = scheme.tune if tune is None else tune
     began, diagnosis, held = time.perf_counter(), None, _make_room(scheme, chains, draws)
+    attrs: dict[str, Any] = {}
     with _workers(cores, progressbar) as (pool, bar):
         run = _Run(scheme, pool, bar, cores // chains)
         try:
@@ -65,9 +66,10 @@ def sample_gibbs(
             if not run.kept:
                 raise
             warnings.warn(f"Interrupted: returning {run.kept} draws a chain.", stacklevel=4)
+            attrs["interrupted"] = 1
         kept = run.collect()
         values = scheme.values(kept, rng, pool.map)
-    attrs = {
+    attrs |= {
         "inference_library": "pymc_conjoint",
         "sampler": scheme.name,
         "sampling_time": time.perf_counter() - began,

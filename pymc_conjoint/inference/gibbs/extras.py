@@ -16,6 +16,7 @@ from scipy.special import expit, softmax
 from pymc_conjoint.design.design import Design
 from pymc_conjoint.inference.gibbs.densities import (
     CUTPOINT,
+    JOINT_STUDENT_T,
     LOG_GAMMA,
     LOGIT_BETA,
     NORMAL,
@@ -23,7 +24,7 @@ from pymc_conjoint.inference.gibbs.densities import (
     POSITIVE,
     SCALE,
 )
-from pymc_conjoint.inference.gibbs.priors import MEAN_PRIORS, SD_PRIORS, read_prior
+from pymc_conjoint.inference.gibbs.priors import MEAN_PRIORS, SD_PRIORS, NotApplicable, read_prior
 from pymc_conjoint.model.record import Hierarchy
 
 
@@ -63,6 +64,13 @@ class Extras:
         return values
 
 
+def _joint_student_t(nu: np.ndarray, mu: np.ndarray, scale: np.ndarray) -> tuple[Any, ...]:
+    variance = scale.flat[0]
+    if mu.any() or (scale != variance * np.eye(scale.shape[-1])).any():
+        raise NotApplicable("a joint prior of the cutpoints must treat them alike, around zero")
+    return JOINT_STUDENT_T, 0, np.sqrt(variance), nu
+
+
 def read_extras(design: Design, record: Hierarchy, ancillary: TensorVariable | None) -> Extras:
     """Translate the priors of a model's ancillary parameter, random share and simplexes."""
     family: Any = design.family
@@ -71,7 +79,10 @@ def read_extras(design: Design, record: Hierarchy, ancillary: TensorVariable | N
     if ancillary is not None:
         starts[0], unit = family.start(design.observed), family.unit(design.observed)
         if family.ancillary == "cutpoints":
-            row = (*read_prior(ancillary, MEAN_PRIORS), CUTPOINT)
+            row = (
+                *read_prior(ancillary, MEAN_PRIORS | {pm.MvStudentT: _joint_student_t}),
+                CUTPOINT,
+            )
         elif isinstance(ancillary.owner.op, pm.LogNormal):
             row = (
                 *read_prior(

@@ -15,6 +15,14 @@ from pymc_conjoint.families.compiling import address_of, call, inner
 from pymc_conjoint.families.kernel import evaluate_blocks
 from pymc_conjoint.families.lanes import WIDTH
 from pymc_conjoint.families.panel import Panel
+from pymc_conjoint.inference.gibbs.algebra import (
+    add_scaled,
+    apply,
+    apply_each,
+    assign,
+    scale_each,
+    transposed,
+)
 from pymc_conjoint.inference.gibbs.records import Fit, State
 
 #: A thread's share of the panel must have this many rows times columns to repay waking it.
@@ -39,6 +47,15 @@ def evaluate_trial(panel: Panel, state: State) -> None:
         return
     slopes, value, gradient = state.trial
     call(state.kernel, (panel, slopes, value, gradient, np.int64(0), len(value) // WIDTH))
+
+
+@inner
+def evaluate_with_factors(panel: Panel, state: State, cholesky: np.ndarray) -> None:
+    """Evaluate the slopes of the state's means, scales and offsets, with these correlations."""
+    assign(state.trial.slopes, apply(transposed(state.means), state.z))
+    deviations = apply_each(scale_each(state.sd, cholesky), state.offsets, state.mask)
+    add_scaled(state.trial.slopes, np.float32(1), deviations)
+    evaluate_trial(panel, state)
 
 
 def kernel_address(panel: Panel, fit: Fit) -> int:

@@ -11,18 +11,17 @@ import numpy as np
 from pymc_conjoint.families.base import Kind
 from pymc_conjoint.families.compiling import addressed, inlined, inner
 from pymc_conjoint.inference.gibbs.algebra import (
-    add_scaled,
     apply,
     apply_each,
     assign,
-    cross,
     only,
     row_dot,
     whitener,
 )
-from pymc_conjoint.inference.gibbs.densities import SCALE, extras_density, prior_density
+from pymc_conjoint.inference.gibbs.densities import extras_density, prior_density
 from pymc_conjoint.inference.gibbs.hmc import adapt, hmc_step, keep_trial
 from pymc_conjoint.inference.gibbs.kernel import evaluate_trial
+from pymc_conjoint.inference.gibbs.mass import colour, prior_precision, sd_curvature, whiten
 from pymc_conjoint.inference.gibbs.records import LOCATION, Posterior, State, Tuning
 
 #: An energy error beyond this counts as a divergence, as in NUTS.
@@ -73,10 +72,10 @@ def deviations_of(state: State, offsets: np.ndarray) -> np.ndarray:
 
 
 @inlined
-def location_density(
+def location_likelihood(
     point: np.ndarray, posterior: Posterior, state: State, deviations: np.ndarray, moved: bool
 ) -> tuple[float, np.ndarray]:
-    """Return the density of means and scales, given `deviations_of`, and its gradient."""
+    """Return the log-likelihood of means and scales, given `deviations_of`, and its gradient."""
     free, count, lanes = posterior.free, len(posterior.free), state.z.shape[1]
     size = len(state.offsets)
     fit = state.trial if moved else state.current
@@ -90,58 +89,49 @@ def location_density(
             for lane in range(lanes):
                 slopes[row, lane] += sd * deviations[k, lane]
         evaluate_trial(posterior.panel, state)
-    logp, gradient = fit.value.sum(), np.empty(point.shape)
+    gradient = np.empty(point.shape)
     for entry in range(count):
-        value, slope = prior_density(posterior.mean_prior, entry, point[0, entry])
-        pull = row_dot(state.z, free[entry, 0], fit.gradient, free[entry, 1], lanes)
-        logp, gradient[0, entry] = logp + value, slope + pull
+        gradient[0, entry] = row_dot(state.z, free[entry, 0], fit.gradient, free[entry, 1], lanes)
     for k in range(len(deviations)):
-        value, slope = prior_density(posterior.sd_prior, k % size, point[0, count + k])
-        pull = row_dot(deviations, k, fit.gradient, k % size, lanes)
-        logp, gradient[0, count + k] = logp + value, slope + pull
-    first = count - len(posterior.extra_prior)
-    return logp + extras_density(
-        posterior.extra_prior, point[0, first:], gradient[0, first:]
-    ), gradient
+        gradient[0, count + k] = row_dot(deviations, k, fit.gradient, k % size, lanes)
+    return fit.value.sum(), gradient
+
+
+@inlined
+def location_density(
+    point: np.ndarray, posterior: Posterior, state: State, deviations: np.ndarray, moved: bool
+) -> tuple[float, np.ndarray]:
+    """Add the priors to `location_likelihood`."""
+    logp, gradient = location_likelihood(point, posterior, state, deviations, moved)
+    for entry in range(point.size):
+        value, slope = prior_density(state.priors, entry, point[0, entry])
+        logp += value
+        gradient[0, entry] += slope
+    logp += extras_density(posterior, point[0], gradient[0])
+    return logp, gradient
 
 
 @inner
-def update_mass(posterior: Posterior, state: State, tuning: Tuning) -> None:
-    """Set the free means' mass from the curvature, the segments' members and the priors."""
-    free, count = posterior.free, len(posterior.free)
-    gram, mass = np.zeros(state.z_gram.shape[1:]), np.empty((count, count))
-    for segment in range(len(state.z_gram)):
-        add_scaled(gram, 1.0, state.z_gram[segment])
-    for i in range(count):
-        for j in range(count):
-            mass[i, j] = gram[free[i, 0], free[j, 0]] * tuning.hessian[free[i, 1], free[j, 1]]
-    assign(tuning.mean_root, whitener(mass, posterior.mean_prior[:, SCALE] ** -2.0))
-
-
-@inner
-def _colour(position: np.ndarray, mean_root: np.ndarray, sd_root: np.ndarray) -> np.ndarray:
-    """Multiply a row by the block-diagonal matrix of the two roots."""
-    result, first = np.zeros(position.shape), 0
-    for root in (mean_root, sd_root):
-        for i in range(len(root)):
-            entry = position[0, first + i]
-            for j in range(i + 1):
-                result[0, first + j] += entry * root[i, j]
-        first += len(root)
-    return result
+def _displaced(position: np.ndarray, start: np.ndarray, roots: Any) -> np.ndarray:
+    """Return the point at a whitened displacement from ``start``."""
+    mean_root, mean_blocks, sd_root, sd_blocks = roots
+    count = len(mean_root)
+    point = start.copy()
+    colour(position[0], mean_root, mean_blocks, point[0])
+    colour(position[0, count:], sd_root, sd_blocks, point[0, count:])
+    return point
 
 
 @inlined
 def _location_target(position: np.ndarray, context: Any, moved: bool) -> tuple[float, np.ndarray]:
-    posterior, state, start, deviations, mean_root, sd_root = context
-    point = start + _colour(position, mean_root, sd_root)
+    posterior, state, start, deviations, roots = context
+    mean_root, mean_blocks, sd_root, sd_blocks = roots
+    count = len(mean_root)
+    point = _displaced(position, start, roots)
     logp, gradient = location_density(point, posterior, state, deviations, moved)
-    whitened, first = np.empty(position.shape), 0
-    for root in (mean_root, sd_root):
-        part = gradient[0, first : first + len(root)].reshape((1, len(root)))
-        for i in range(len(root)):
-            whitened[0, first + i] = row_dot(root, i, part, 0, i + 1)
-        first += len(root)
+    whitened = np.empty(position.shape)
+    whiten(gradient[0], mean_root, mean_blocks, whitened[0])
+    whiten(gradient[0, count:], sd_root, sd_blocks, whitened[0, count:])
     return logp, whitened
 
 
@@ -158,16 +148,13 @@ def move_location(
     careful = curved and rng.random() < _CAREFUL
     step, gain = tuning.steps[LOCATION] / (4 if careful else 1), 0.0 if careful else tuning.gain[0]
     start, deviations = pack(posterior, state), deviations_of(state, state.offsets)
-    size, sd_root = len(state.offsets), np.zeros((state.sd.size, state.sd.size))
-    for first in range(0, state.sd.size, max(1, size)):
-        own = deviations[first : first + size]
-        mass = cross(own, own) * tuning.slope_hessian
-        root = whitener(mass, posterior.sd_prior[:, SCALE] ** -2.0)
-        for k in range(size):
-            assign(sd_root[first + k, first:], root[k])
-    context = (posterior, state, start, deviations, tuning.mean_root, sd_root)
+    precision = prior_precision(state.priors, len(posterior.free), start.size)
+    sd_root = whitener(sd_curvature(deviations, tuning), precision)
+    sd_blocks = np.arange(0, state.sd.size + 1, max(1, len(state.offsets)))
+    roots = (tuning.mean_root, posterior.blocks, sd_root, sd_blocks)
+    context = (posterior, state, start, deviations, roots)
     position, accepted, ratio = _location_step(context, start.shape, step, rng)
     if accepted:
-        adopt(start + _colour(position, tuning.mean_root, sd_root), posterior, state)
+        adopt(_displaced(position, start, roots), posterior, state)
     tuning.outcome[0] = adapt(tuning.steps, LOCATION, ratio, tuning.target_accept, gain)
     tuning.outcome[1] = ratio < -_DIVERGENCE and (careful or not curved)

@@ -7,7 +7,15 @@ import pymc as pm
 from pytensor.tensor import TensorVariable
 
 from pymc_conjoint.design.graph import fixed_value
-from pymc_conjoint.inference.gibbs.densities import CENTRE, LAPLACE, NORMAL, SCALE, STUDENT_T
+from pymc_conjoint.inference.gibbs.densities import (
+    CENTRE,
+    FOLDED_STUDENT_T,
+    LAPLACE,
+    NORMAL,
+    SCALE,
+    STUDENT_T,
+)
+from pymc_conjoint.model.learned import LEVEL_DEGREES
 from pymc_conjoint.model.priors import Piece
 
 # From each Op's parameters to (kind, centre, scale, degrees of freedom).
@@ -32,10 +40,16 @@ class NotApplicable(ValueError):
 def prior_table(
     pieces: list[Piece], scale: np.ndarray, known: dict[type, Any], value_of: Any = fixed_value
 ) -> np.ndarray:
-    """Return a row for each entry of a parameter, in internal units."""
+    """Return a row for each entry of a parameter, in internal units, where learned scales are 1."""
     table = np.zeros((len(scale), 4))
     for piece in pieces:
-        for column, values in enumerate(read_prior(piece.variable, known, value_of)):
+        if piece.default is None:
+            row = read_prior(piece.variable, known, value_of)
+        elif known is SD_PRIORS:
+            row = (FOLDED_STUDENT_T, piece.default.centre, piece.default.sigma, LEVEL_DEGREES)
+        else:
+            row = (NORMAL, piece.default.centre, piece.default.sigma, 0)
+        for column, values in enumerate(row):
             table[piece.positions, column] = np.broadcast_to(values, piece.shape).ravel()
         if not (np.isfinite(table).all() and (table[piece.positions, SCALE] > 0).all()):
             raise ValueError(f"The prior of {piece.variable.name} needs a positive, finite scale.")

@@ -50,7 +50,11 @@ def effect_draws(target: Target, draws: Draws) -> dict[str, np.ndarray]:
 def population_draws(target: Target, draws: Draws) -> dict[str, np.ndarray]:
     """Return the population's parameters by their keys, in the model's units."""
     record, layout, own = target.hierarchy, target.hierarchy.layout, effect_draws(target, draws)
-    found = {key: own[key] @ record.effects.contrasts.T for key in ("mean", "gamma")}
+    by_covariate = record.effects.covariate_contrasts
+    found = {
+        "mean": own["mean"] @ record.effects.between_means.T,
+        "gamma": by_covariate @ own["gamma"] @ record.effects.contrasts.T,
+    }
     between = record.effects.between_slopes
     roots, prefix = None, "segment_" * (record.segments is not None)
     if record.auxiliary:
@@ -64,8 +68,7 @@ def population_draws(target: Target, draws: Draws) -> dict[str, np.ndarray]:
         # A weight of exactly zero would be outside its prior's support.
         share = weight = np.maximum(softmax(draws.logits[..., 0, :], axis=-1), 1e-300)
         if "membership" in record.mixing:
-            effects = draws.logits[..., 1:, :] / layout.covariate_scale[:, None]
-            found["membership"] = effects - effects.mean(axis=-1, keepdims=True)
+            found["membership"] = by_covariate @ _membership_effects(target, draws)
             pairs = zip(weight, found["membership"], strict=True)
             share = np.array([_mean_chances(layout.z, *pair) for pair in pairs])
         means, to_coefs = own["segment_mean"] @ between.T, np.eye(len(layout.coefs))[layout.random]
@@ -73,6 +76,11 @@ def population_draws(target: Target, draws: Draws) -> dict[str, np.ndarray]:
         found |= overall_moments(np, share, means, roots)
         found["mean"] = found["common_mean"] + found["mean"] @ to_coefs
     return {key: value for key, value in found.items() if key in record.population}
+
+
+def _membership_effects(target: Target, draws: Draws) -> np.ndarray:
+    effects = draws.logits[..., 1:, :] / target.hierarchy.layout.covariate_scale[:, None]
+    return effects - effects.mean(axis=-1, keepdims=True)
 
 
 def _mean_chances(z: np.ndarray, weight: np.ndarray, membership: np.ndarray) -> np.ndarray:
@@ -85,7 +93,9 @@ def _mean_chances(z: np.ndarray, weight: np.ndarray, membership: np.ndarray) -> 
 
 def extra_draws(target: Target, draws: Draws) -> dict[str, np.ndarray]:
     """Return the family's own parameter, the random share and the simplexes, by name."""
-    return target.extras.in_model_units(draws.means[..., 0, len(target.order) :])
+    means, extras = np.split(draws.means[..., 0, :].copy(), [len(target.order)], axis=-1)
+    extras[..., :1] -= means @ target.to_cutpoints[:, None]
+    return target.extras.in_model_units(extras)
 
 
 def free_draws(
@@ -94,6 +104,10 @@ def free_draws(
     """Return every free variable by name, from draws with axes (chain, draw)."""
     record, values = target.hierarchy, extra_draws(target, draws)
     leading, lanes = draws.sd.shape[:2], target.packed.lanes
+    counts = [len(labels) for labels in record.defaults.labels if labels]
+    scales = np.split(draws.scales, np.cumsum(counts), axis=-1)
+    values |= {variable.name: scale for variable, scale in zip(record.scales, scales, strict=False)}
+    values |= {variable.name: draws.strength[..., 0] for variable in record.strength}
     effects = effect_draws(target, draws)
     for key, pieces in record.pieces.items():
         values[record.wholes[key]] = effects[key]
@@ -104,14 +118,13 @@ def free_draws(
         cholesky = draws.cholesky if target.covariances > 1 else draws.cholesky[:, :, 0]
         shape = (*leading, len(lanes), draws.sd.shape[-1])
         offsets = by_runs(lambda span: loaded(draws.offsets[span]).mT[:, lanes], shape, each)
-        auxiliary = [offsets, *record.bartlett.free_values(cholesky, rng)]
+        strength = draws.strength[..., None] if target.covariances > 1 else draws.strength
+        auxiliary = [offsets, *record.bartlett.free_values(cholesky, strength, rng)]
         values |= {v.name: value for v, value in zip(record.auxiliary, auxiliary, strict=True)}
     if record.segments:
-        population = population_draws(target, draws)
-        values |= {
-            record.population[key]: population[key]
-            for key in {"weight", "membership"} & population.keys()
-        }
+        values[record.population["weight"]] = population_draws(target, draws)["weight"]
+        if "membership" in record.mixing:
+            values[record.mixing["membership"].name] = _membership_effects(target, draws)
         values[record.population["member"]] = draws.mask.argmax(axis=-2)[..., lanes]
     if record.is_random is not None:
         # The sampler sums over who guesses, so they are drawn from their exact chances here.
@@ -127,13 +140,14 @@ def slope_draws(
     """Return the hierarchy's slopes in utility, given what `free_draws` returned."""
     record, layout = target.hierarchy, target.hierarchy.layout
     means = draws.means[..., np.argsort(target.order)] / target.scale @ record.effects.contrasts.T
+    means[..., 0, layout.pinned] = 0
 
     def mapped(latent: np.ndarray) -> np.ndarray:
         return layout.slope_map.slopes(np, latent) if layout.slope_map else latent
 
     if not layout.random.size and not layout.shifts.any():
         return mapped(means[..., 0, :])
-    z = np.column_stack([np.ones(len(layout.z)), layout.z])
+    z = np.column_stack([np.ones(len(layout.z)), record.effects.layout.z])
     to_coefs = (record.effects.contrasts / target.scale[0]).T[record.effects.layout.random]
 
     def compute(span: Span) -> np.ndarray:

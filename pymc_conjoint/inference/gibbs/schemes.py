@@ -49,7 +49,7 @@ class Alone:
         self.posterior = target.posterior()
         # Segments take longer to find than means and scales.
         self.tune = 200 if target.segments == 1 else 1000
-        self.draw_bytes = 4 * len(self.posterior.sd_prior) * target.packed.width
+        self.draw_bytes = 4 * len(self.posterior.together) * target.packed.width
         self.store: Callable[[np.ndarray], np.ndarray] = set_apart
 
     def chain(self, rng: np.random.Generator, initvals: Mapping[Any, Any], tune: int) -> Runner:

@@ -7,16 +7,20 @@ from pymc_conjoint.families.compiling import address_of, addressed, borrowed, ca
 from pymc_conjoint.inference.gibbs.ahead import compiling_ahead
 from pymc_conjoint.inference.gibbs.algebra import assign, cross, only
 from pymc_conjoint.inference.gibbs.centred import move_covariances, move_means
+from pymc_conjoint.inference.gibbs.collapsed import move_size
 from pymc_conjoint.inference.gibbs.correlation import move_correlations
 from pymc_conjoint.inference.gibbs.kernel import kernel_address
-from pymc_conjoint.inference.gibbs.location import move_location, update_mass
+from pymc_conjoint.inference.gibbs.location import move_location
+from pymc_conjoint.inference.gibbs.mass import update_mass
 from pymc_conjoint.inference.gibbs.members import move_members
 from pymc_conjoint.inference.gibbs.origin import move_origins
 from pymc_conjoint.inference.gibbs.records import Draws, Posterior, State, Tuning
 from pymc_conjoint.inference.gibbs.respondents import move_respondents
+from pymc_conjoint.inference.gibbs.scales import move_scales, update_priors
+from pymc_conjoint.inference.gibbs.strength import move_strength
 from pymc_conjoint.inference.gibbs.weights import draw_weights, move_membership
 
-_SLOW_TO_COMPILE = (move_correlations, move_members, move_location)
+_SLOW_TO_COMPILE = (move_correlations, move_members, move_size, move_scales)
 
 
 @addressed
@@ -28,7 +32,8 @@ def prepare(posterior: Posterior, state: State, tuning: Tuning, rng: np.random.G
     for segment in range(len(state.sd)):
         own = only(state.z, state.mask, segment, len(state.sd))
         assign(state.z_gram[segment], cross(own, state.z))
-    update_mass(posterior, state, tuning)
+    update_priors(posterior, state)
+    update_mass(posterior, state, tuning, False)
 
 
 def compile_moves(
@@ -37,12 +42,14 @@ def compile_moves(
     """Return the addresses of the kernel, a sweep's moves and `prepare`; compile no others."""
     has_slopes, has_segments = len(state.offsets) > 0, len(state.mask) > 1
     needed = {
-        move_respondents: has_slopes,
+        move_scales: len(state.scales) > 0,
+        move_size if len(posterior.pairs.differences) else move_respondents: has_slopes,
         move_means: has_slopes,
         move_origins: has_slopes and len(posterior.origins) > 0,
         move_location: True,
         move_covariances: has_slopes,
         move_correlations: posterior.frame.any(),
+        move_strength: posterior.learns_strength,
         move_membership if len(state.logits) > 1 else draw_weights: has_segments,
         move_members: has_segments,
         prepare: has_segments,
@@ -81,6 +88,8 @@ def run(
         assign(draws.cholesky[draw], state.cholesky)
         assign(draws.offsets[draw], state.offsets)
         assign(draws.logits[draw], state.logits)
+        assign(draws.scales[draw], state.scales)
+        assign(draws.strength[draw], state.strength)
         if draws.value.size:
             assign(draws.value[draw], state.current.value)
         if draws.mask.size:

@@ -1,6 +1,6 @@
 """A hierarchy and its likelihood, translated into the sampler's terms."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,11 @@ from pymc_conjoint.design.graph import fixed_value
 from pymc_conjoint.design.recognition import Likelihood
 from pymc_conjoint.families.kernel import evaluate
 from pymc_conjoint.families.panel import Panel
-from pymc_conjoint.inference.gibbs.densities import FLAT, SCALE
+from pymc_conjoint.inference.gibbs.blocks import row_blocks
+from pymc_conjoint.inference.gibbs.densities import FLAT, NORMAL, SCALE
 from pymc_conjoint.inference.gibbs.extras import read_extras
+from pymc_conjoint.inference.gibbs.learned import read_learned, scale_priors
+from pymc_conjoint.inference.gibbs.pairs import no_pairs, read_pairs
 from pymc_conjoint.inference.gibbs.priors import (
     MEAN_PRIORS,
     SD_PRIORS,
@@ -22,8 +25,9 @@ from pymc_conjoint.inference.gibbs.priors import (
     prior_parameters,
     prior_table,
 )
-from pymc_conjoint.inference.gibbs.records import Posterior
+from pymc_conjoint.inference.gibbs.records import Learned, Pairs, Posterior
 from pymc_conjoint.inference.packing import pack
+from pymc_conjoint.model.learned import KINDS
 from pymc_conjoint.model.record import Hierarchy
 
 #: The most columns that V gets beyond the square; a determinant supplies the rest of a large eta.
@@ -63,6 +67,7 @@ class Target:
         design, record = likelihood.tag.design, likelihood.tag.hierarchy
         self.model, self.variables, self._affine = likelihood.model, variables, affine
         self.hierarchy: Hierarchy = record
+        self._is_weighted = bool((weight != 1).any())
         layout = record.effects.layout
         self._read_inputs()
         self.extras = read_extras(design, record, likelihood.ancillary)
@@ -84,7 +89,7 @@ class Target:
         is_free = np.vstack(
             [~layout.pinned & ~is_split, layout.shifts, np.outer(own_rows, is_split)]
         )
-        self._coef, self._row = np.nonzero(is_free[:, self.order].T)
+        self._lay_out_free_means(is_free)
         start = is_free * layout.centre * layout.coef_scale
         start[1 : 1 + len(layout.covariates)] = 0
         self.start = np.pad(start[:, self.order], ((0, 0), (0, len(self.extras.start))))
@@ -99,12 +104,24 @@ class Target:
         """Whether the model has no other free variables."""
         return len(self.variables) == len(self.model.free_RVs)
 
+    def _lay_out_free_means(self, is_free: np.ndarray) -> None:
+        """Order the means' entries by block, and within one by coefficient."""
+        coefs, rows = np.nonzero(is_free[:, self.order].T)
+        block_of_row = row_blocks(self.hierarchy.effects.layout.z, is_free.sum(axis=1))
+        order = np.argsort(block_of_row[rows], kind="stable")
+        self._coef = coefs[order]
+        self._row = rows[order]
+        sizes = np.bincount(block_of_row[rows], minlength=block_of_row[0] + 1)
+        sizes[-1] += len(self.extras.start)
+        self._blocks = np.append(0, np.cumsum(sizes))
+
     def _read_inputs(self) -> None:
         terms = [part for part in (self._affine.shift, self._affine.scale) if part is not None]
         tensors = []
         for key, pieces in self.hierarchy.pieces.items():
             known = SD_PRIORS if key.endswith("sd") else MEAN_PRIORS
-            tensors += [p for piece in pieces for p in prior_parameters(piece.variable, known)]
+            given = [piece.variable for piece in pieces if piece.default is None]
+            tensors += [p for variable in given for p in prior_parameters(variable, known)]
         self._values = {tensor: fixed_value(tensor) for tensor in [*terms, *tensors]}
         self._has_fixed_priors = all(self._values[tensor] is not None for tensor in tensors)
         self.inputs = [tensor for tensor, value in self._values.items() if value is None]
@@ -131,26 +148,45 @@ class Target:
         record, extras = self.hierarchy, self.extras
         layout, segments = record.effects.layout, record.segments
         blocks = layout.blocks[layout.random] if record.auxiliary else np.zeros(0, dtype=int)
-        appended, zero = len(self.order) + np.arange(len(extras.start)), 0 * extras.start
-        # The extras' true priors are in their own table; these rows only steady the masses.
-        stand_ins = np.column_stack([zero + FLAT, extras.start, zero + 1, zero])
-        if extras.design.study.scale:
-            stand_ins[0, SCALE] = extras.table[0, SCALE]
+        appended = len(self.order) + np.arange(len(extras.start))
         return Posterior(
             panel=self._panel(),
+            pairs=self._pairs(),
             people=len(self.packed.lanes),
             free=np.column_stack([[*self._row, *0 * appended], [*self._coef, *appended]]),
-            mean_prior=stand_ins,
-            sd_prior=np.zeros((0, 4)),
+            blocks=self._blocks,
+            priors=np.zeros((0, 4)),
+            learned=self._learned(),
             extra_prior=extras.table,
+            cutpoint_shift=self._cutpoint_shift(),
             together=(blocks[:, None] == blocks).astype(float),
             frame=_frame(blocks, record.eta),
             eta=record.eta,
+            learns_strength=bool(record.strength),
             origins=np.flatnonzero(layout.pinned[layout.random] & (segments is None)),
             concentration=segments.concentration if segments else 1.0,
-            membership=segments.membership if segments else 1.0,
             is_process=bool(segments and segments.is_process),
         )
+
+    @property
+    def to_cutpoints(self) -> np.ndarray:
+        """`Effects.to_cutpoints`, in the sampler's order and units."""
+        effects = self.hierarchy.effects
+        return (effects.to_cutpoints / self.scale[0])[self.order]
+
+    def _cutpoint_shift(self) -> np.ndarray:
+        shift = self.to_cutpoints[self._coef] * (self._row == 0)
+        return shift if shift.any() else np.zeros(0)
+
+    def _pairs(self) -> Pairs:
+        """Return the answers for the collapsed move, if utilities are linear in normal slopes."""
+        record = self.hierarchy
+        is_linear = self._affine == Affine() and record.layout.slope_map is None
+        is_plain = self.covariances == 1 and not len(self.extras.start) and not self._is_weighted
+        if not (record.auxiliary and is_linear and is_plain):
+            return no_pairs()
+        slopes = len(record.effects.layout.random)
+        return read_pairs(self.extras.design, self._loadings, self.packed.lanes, slopes)
 
     def _panel(self) -> Panel:
         coding, layout = self.extras.design.structure.coding, self.hierarchy.effects.layout
@@ -177,23 +213,80 @@ class Target:
             panel = panel._replace(guessed=_without_slopes(panel, self.start.shape[1], self.z))
         return posterior._replace(panel=panel)
 
-    def _add_priors(self, values: Mapping[Any, Any]) -> Posterior:
-        record, scale, parts = self.hierarchy, self.scale, self._fixed_parts
-        random, base = record.effects.layout.random, 1 + len(record.layout.covariates)
+    def _by_entry(
+        self,
+        of_pieces: Callable[[str, np.ndarray], np.ndarray],
+        extras: np.ndarray,
+        membership: np.ndarray,
+    ) -> np.ndarray:
+        """Line something up with the rows of `Posterior.priors`.
 
-        def table(key: str, scale: np.ndarray, known: Any = MEAN_PRIORS) -> np.ndarray:
-            rows = prior_table(record.pieces.get(key, []), scale.ravel(), known, values.get)
-            return rows.reshape(*scale.shape, 4)
+        ``of_pieces(key, scale)`` gives it for each flat entry of a parameter with that internal
+        scale. ``membership`` has it for each covariate.
+        """
+        record = self.hierarchy
+        scale = self.scale
+        random = record.effects.layout.random
+        base = 1 + len(record.layout.covariates)
 
-        means = np.zeros((*scale.shape, 4))
-        means[0] = table("common_mean" if record.segments else "mean", scale[0])
-        means[1:base] = table("gamma", scale[1:base])
-        means[base:, random] = table("segment_mean", scale[base:, random])
-        sd_scale = np.tile(scale[0, random[: len(parts.together)]], (self.covariances, 1))
-        return parts._replace(
-            mean_prior=np.vstack([means[self._row, self.order[self._coef]], parts.mean_prior]),
-            sd_prior=table("segment_sd" if record.segments else "sd", sd_scale, SD_PRIORS)[0],
+        def of(key: str, scale: np.ndarray) -> np.ndarray:
+            return of_pieces(key, scale.ravel()).reshape(*scale.shape, *extras.shape[1:])
+
+        means = np.zeros((*scale.shape, *extras.shape[1:]), extras.dtype)
+        means[0] = of("common_mean" if record.segments else "mean", scale[0])
+        means[1:base] = of("gamma", scale[1:base])
+        means[base:, random] = of("segment_mean", scale[base:, random])
+        sd_scale = np.tile(scale[0, random], self.covariances * bool(record.auxiliary))
+        return np.concatenate(
+            [
+                means[self._row, self.order[self._coef]],
+                extras,
+                of("segment_sd" if record.segments else "sd", sd_scale),
+                membership.repeat(self.segments * ("membership" in record.mixing), axis=0),
+            ]
         )
+
+    def _learned(self) -> Learned:
+        record, extras = self.hierarchy, len(self.extras.start)
+
+        def by_entry(name: str, blank: np.ndarray) -> np.ndarray:
+            def of_pieces(key: str, scale: np.ndarray) -> np.ndarray:
+                values = np.full((len(scale), *blank.shape), blank)
+                for piece in record.pieces.get(key, []):
+                    if piece.default is not None:
+                        given = getattr(piece.default, name)
+                        filled = np.broadcast_to(given, piece.shape + blank.shape)
+                        values[piece.positions] = filled.reshape(-1, *blank.shape)
+                return values
+
+            membership = getattr(record.defaults.membership, name)
+            return self._by_entry(of_pieces, np.full((extras, *blank.shape), blank), membership)
+
+        scales = self.covariances * len(record.effects.layout.random) * bool(record.auxiliary)
+        return read_learned(
+            record.defaults,
+            factors=by_entry("factors", np.full(len(KINDS), -1)),
+            is_logarithm=by_entry("is_logarithm", np.array(False)),
+            packed=self._blocks[-1] + scales,
+        )
+
+    def _add_priors(self, values: Mapping[Any, Any]) -> Posterior:
+        record, extras = self.hierarchy, self.extras
+
+        def table(key: str, scale: np.ndarray) -> np.ndarray:
+            known = SD_PRIORS if key.endswith("sd") else MEAN_PRIORS
+            return prior_table(record.pieces.get(key, []), scale, known, values.get)
+
+        # The extras' true priors are in their own table; these rows only steady the masses.
+        zero = 0 * extras.start
+        stand_ins = np.column_stack([zero + FLAT, extras.start, zero + 1, zero])
+        if extras.design.study.scale:
+            stand_ins[0, SCALE] = extras.table[0, SCALE]
+        default = record.defaults.membership
+        membership = np.tile([NORMAL, 0.0, 0.0, 0.0], (len(default.sigma), 1))
+        membership[:, SCALE] = default.sigma * default.column_scale
+        priors = [self._by_entry(table, stand_ins, membership), scale_priors(record.defaults)]
+        return self._fixed_parts._replace(priors=np.vstack(priors))
 
 
 def _loadings(record: Hierarchy, order: np.ndarray) -> np.ndarray:

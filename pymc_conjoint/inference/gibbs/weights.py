@@ -7,6 +7,7 @@ import numpy as np
 
 from pymc_conjoint.families.compiling import addressed, inner
 from pymc_conjoint.inference.gibbs.algebra import add_scaled, assign, cross, transposed, whitener
+from pymc_conjoint.inference.gibbs.densities import SCALE
 from pymc_conjoint.inference.gibbs.hmc import adapt, hmc_step
 from pymc_conjoint.inference.gibbs.records import MEMBERSHIP, Posterior, State, Tuning
 
@@ -95,7 +96,7 @@ def draw_weights(
 @inner
 def membership_target(position: np.ndarray, context: Any, moved: bool) -> tuple[float, np.ndarray]:
     """Return the density of the logits: the logarithms of gammas, then normal effects."""
-    posterior, state, whiten = context
+    posterior, state, precision, whiten = context
     logits, gradient = state.logits + transposed(whiten) @ position, np.empty(position.shape)
     chances, logp = log_chances(logits, state.z), 0.0
     for segment in range(len(chances)):
@@ -103,7 +104,7 @@ def membership_target(position: np.ndarray, context: Any, moved: bool) -> tuple[
         logp += posterior.concentration * logits[0, segment] - grown
         gradient[0, segment] = posterior.concentration - grown
         for row in range(1, len(logits)):
-            gradient[row, segment] = -logits[row, segment] / posterior.membership**2
+            gradient[row, segment] = -logits[row, segment] * precision[row]
             logp += 0.5 * logits[row, segment] * gradient[row, segment]
         for lane in range(posterior.people):
             logp += state.mask[segment, lane] * chances[segment, lane]
@@ -122,12 +123,15 @@ def move_membership(
 ) -> None:
     """Move the weights and covariates' effects on them."""
     rows, segments = state.logits.shape
-    mass, stiffness = np.zeros((rows, rows)), np.full(rows, posterior.membership**-2.0)
+    precision = np.full(rows, posterior.concentration)
+    first = len(posterior.free) + state.sd.size
+    for row in range(1, rows):
+        precision[row] = state.priors[first + (row - 1) * segments, SCALE] ** -2.0
+    mass = np.zeros((rows, rows))
     add_scaled(mass, 1 / segments, cross(state.z[:rows], state.z[:rows]))
-    stiffness[0] = posterior.concentration
-    whiten = whitener(mass, stiffness)
+    whiten = whitener(mass, precision)
     position, accepted, ratio = _membership_step(
-        (posterior, state, whiten), (rows, segments), tuning.steps[MEMBERSHIP], rng
+        (posterior, state, precision, whiten), (rows, segments), tuning.steps[MEMBERSHIP], rng
     )
     adapt(tuning.steps, MEMBERSHIP, ratio, tuning.target_accept, tuning.gain[0])
     if accepted:

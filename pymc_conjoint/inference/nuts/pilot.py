@@ -13,8 +13,9 @@ from pymc_conjoint.inference.gibbs.chain import Chain
 from pymc_conjoint.inference.gibbs.eligibility import read_targets
 from pymc_conjoint.inference.gibbs.records import Draws
 from pymc_conjoint.inference.gibbs.results import effect_draws, free_draws, starting_values
-from pymc_conjoint.model.build import build_model
-from pymc_conjoint.model.population import per_person
+from pymc_conjoint.model.build import likelihood
+from pymc_conjoint.model.learned import DefaultPriors
+from pymc_conjoint.model.population import Builder, per_person
 from pymc_conjoint.model.record import Hierarchy
 from pymc_conjoint.model.transforms import Rescaled
 
@@ -38,10 +39,33 @@ class Pilot:
     pulls: np.ndarray
 
 
+def _with_default_priors(record: Hierarchy) -> pm.Model:
+    """Return a model of a hierarchy's design alone, with the same effects."""
+    design: Any = record.design
+    segments = record.segments
+    has_classes = segments is not None and not segments.is_normal
+    coding = design.structure.coding
+    twin = Hierarchy(
+        record.layout,
+        record.effects,
+        DefaultPriors.of(record.effects.layout, coding, {}, has_classes, record.defaults.is_sparse),
+        design,
+        record.respondents,
+        record.eta,
+        record.learns_strength,
+        segments,
+        record.correlated,
+        record.random_answers,
+    )
+    with pm.Model(coords=design.coords | {"respondent": design.respondents}, model=None) as model:
+        slopes = Builder(model, "beta", ("respondent", "coef"), twin, {}).build()
+        likelihood("answers", design, slopes)
+    return model
+
+
 def run_pilot(model: pm.Model, record: Hierarchy, rng: np.random.Generator) -> Pilot:
     """Fit a hierarchy's design briefly. Whatever else its model has can only make this rough."""
-    design: Any = record.design
-    (target,) = read_targets(build_model(design, **record.options))
+    (target,) = read_targets(_with_default_priors(record))
     chain = Chain(target, target.posterior(), 0.8, rng)
     chain.start(*starting_values(target, {}))
     tune = _WARM_UP * (1 if record.segments is None else 5)
@@ -62,14 +86,22 @@ def run_pilot(model: pm.Model, record: Hierarchy, rng: np.random.Generator) -> P
                 values = effects[key].ravel()[piece.positions]
                 start[piece.variable.name] = values.reshape(piece.shape)
     values = free_draws(target, chain.posterior, last, rng)
-    twins = zip(record.auxiliary[1:], target.hierarchy.auxiliary[1:], strict=True)
-    start |= {variable.name: values[twin.name][0, 0] for variable, twin in twins}
+    twin = target.hierarchy
+    twins = [*zip(record.auxiliary[1:], twin.auxiliary[1:], strict=True)]
+    twins += zip(record.strength, twin.strength, strict=True)
+    if record.defaults.labels == twin.defaults.labels:
+        twins += zip(record.scales, twin.scales, strict=True)
+    start |= {variable.name: values[other.name][0, 0] for variable, other in twins}
     if not size:
         return Pilot(start, hessian, pulls)
     scale = target.scale[0, record.effects.layout.random]
     to_effects = scale[:, None] * np.linalg.pinv(record.effects.between_slopes)
     pulls = pulls.T[target.packed.lanes] @ to_effects
-    return Pilot(start, to_effects.T @ hessian @ to_effects, pulls)
+    hessian = to_effects.T @ hessian @ to_effects
+    if record.layout.pinned[record.layout.random[0]]:
+        # The sampler's intercept also has what the model's cutpoints take instead.
+        pulls -= (effects["mean"][0, 0] @ record.effects.to_cutpoints) * hessian[0]
+    return Pilot(start, hessian, pulls)
 
 
 def partly_centred(

@@ -41,6 +41,9 @@ def sample_nuts(
         idata = _sample_surrogate(model, names, options)
     attrs = idata["posterior"].attrs
     attrs["sampler"] = attrs.get("inference_library", sampler) if sampler == "auto" else sampler
+    # PyMC answers Ctrl-C by returning what it has.
+    if any(idata["posterior"].sizes[dim] < options[f"{dim}s"] for dim in ("chain", "draw")):
+        attrs["interrupted"] = 1
     return idata
 
 

@@ -4,6 +4,8 @@ A move holds some quantities fixed and changes others, so its log-density must d
 model's by a constant, once the change of variables is accounted for.
 """
 
+from itertools import pairwise
+
 import numba
 import numpy as np
 import pymc as pm
@@ -19,9 +21,12 @@ from pymc_conjoint.inference.gibbs.eligibility import read_targets
 from pymc_conjoint.inference.gibbs.location import location_density
 from pymc_conjoint.inference.gibbs.records import Draws
 from pymc_conjoint.inference.gibbs.results import free_draws, starting_values
+from pymc_conjoint.inference.gibbs.scales import density_along
 
 CASES = {
     "defaults": ("choice ~ (brand + battery + price | id)", {}, {}),
+    "sparse": ("choice ~ (brand + battery + folding + price | id)", {}, {}),
+    "ordinal": ("option ~ (brand + folding | id)", {"cutpoints": pm.Normal.dist(0, 0.5)}, {}),
     "constrained": (
         "choice ~ folding + (brand + battery + price | id)",
         {},
@@ -53,6 +58,11 @@ def location(point, posterior, state, deviations, moved):
 
 
 @numba.njit
+def along(step, context):
+    return density_along(step, context)
+
+
+@numba.njit
 def covariance(position, context):
     return covariance_target(position, context, True)
 
@@ -66,9 +76,9 @@ class Case:
     def __init__(self, formula, priors, options):
         data = pc.simulate_study(25, 4, random_seed=0)
         data = data[(data.choice == 1) | (data.index % 7 > 0)]
-        model = pc.build_model(
-            pc.Design(formula, data, task="task", covariates="id"), priors=priors, **options
-        )
+        family = "ordinal" if "cutpoints" in priors else "choice"
+        design = pc.Design(formula, data, task="task", covariates="id", family=family)
+        model = pc.build_model(design, priors=priors, **options)
         self.target, self.rng = read_targets(model)[0], np.random.default_rng(0)
         self.posterior = self.target.posterior()
         chain = Chain(self.target, self.posterior, 0.8, self.rng)
@@ -79,16 +89,22 @@ class Case:
         self.names = [v.name for v in model.free_RVs]
         self.terms = model.compile_logp(sum=False)
         self.term_names = [v.name for v in model.basic_RVs]
+        sizes = self.posterior.together.sum(1)
+        degrees = (sizes + 2 * self.posterior.eta - 1) / self.state.strength**2
+        self.eta = (degrees - sizes + 1) / 2
 
     def model_logp(self, state):
         """The model's log-density, with LKJ's in place of its auxiliary variables'."""
-        draws = Draws(*(part[None, None] for part in state[:6]), None, None, None)
+        draws = Draws(
+            *(part[None, None] for part in state[:7]), state.mask[None, None], None, None, None
+        )
         values = free_draws(self.target, self.posterior, draws, self.rng)
         terms = zip(
             self.term_names, self.terms({n: values[n][0, 0] for n in self.names}), strict=True
         )
-        lkj = (self.posterior.eta - 1) * 2 * np.log(np.diag(state.cholesky[0])).sum()
-        return lkj + sum(term.sum() for name, term in terms if "corr" not in name)
+        lkj = 2 * (self.eta - 1) @ np.log(np.diag(state.cholesky[0]))
+        log_gaps = state.means[0, len(self.target.order) + 1 :].sum()
+        return lkj + log_gaps + sum(term.sum() for name, term in terms if "corr" not in name)
 
 
 @pytest.fixture(scope="module", params=CASES)
@@ -153,11 +169,27 @@ def test_covariance_given_the_slopes(case):
         return case.model_logp(new) - to_slopes + np.linalg.slogdet(jacobian)[1]
 
     positions = 0.5 * case.rng.normal(size=(5, *free.shape)) * free
-    check(
-        lambda position: covariance(position, (posterior, start, root @ start, 25.0)),
-        reference,
-        positions,
-    )
+    sd_priors = state.priors[len(posterior.free) :]
+    context = (posterior, sd_priors, state.strength[0], start, root @ start, 25.0)
+    check(lambda position: covariance(position, context), reference, positions)
+
+
+def test_learned_scales_given_their_entries(case):
+    posterior, state = case.posterior, case.state
+    learned = posterior.learned
+    values = np.concatenate([state.means[tuple(posterior.free.T)], state.sd[0], state.scales])
+    first_scale = len(values) - len(state.scales)
+    for start, stop in pairwise(learned.directions):
+        changes = learned.changes[start:stop]
+        powers = np.zeros(len(values))
+        powers[changes[:, 0]] = changes[:, 1]
+        context = (changes, learned.is_logarithm, state.priors, values)
+        gaps = []
+        for step in (-0.6, 0.0, 0.4):
+            scales = state.scales * np.exp(step * powers[first_scale:])
+            reference = case.model_logp(state._replace(scales=scales)) + np.log(scales).sum()
+            gaps.append(along(step, context) - reference)
+        assert np.ptp(gaps) < 1e-6
 
 
 def test_correlations_given_the_offsets(case):
@@ -167,7 +199,7 @@ def test_correlations_given_the_offsets(case):
     offsets[:, : posterior.people] = case.rng.normal(size=(len(offsets), posterior.people))
     # The rows of a normal V with d columns give R the density det(R)**((d - K - 1) / 2).
     from_v = (frame.sum(1) - posterior.together.sum(1) - 1) / 2
-    excess = 2 * (posterior.eta - 1 - from_v)
+    excess = 2 * (case.eta - 1 - from_v)
     centre = (state.means.T @ state.z).astype("f")
     units = state.sd / 2
     context = (
