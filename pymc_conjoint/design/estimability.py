@@ -68,6 +68,16 @@ class Estimability:
             parts.append(_full_coding(self.study, self.terms, some) @ self.null_space)
         return np.vstack(parts)
 
+    def identifies(self, shown: Study) -> np.ndarray:
+        """Flag the profiles of some new tasks whose utility against their rivals is identified."""
+        signatures = self.signatures(shown.profiles)
+        if shown.per_row:
+            fitted = {name: values[:1] for name, values in self.study.profiles.items()}
+            return are_comparable(signatures, self.signatures(fitted))
+        first = np.cumsum(shown.task_size) - shown.task_size
+        anchors = np.where(shown.has_none[:, None], self.none_signature, signatures[first])
+        return are_comparable(signatures, anchors[shown.task_of_profile])
+
 
 def are_comparable(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Flag the pairs of signatures whose difference in utility is identified."""

@@ -11,6 +11,7 @@ from scipy import sparse, stats
 
 from pymc_conjoint.design.applicability import not_shown_position
 from pymc_conjoint.design.comparisons import Comparison, comparisons
+from pymc_conjoint.design.estimability import Estimability, are_comparable
 from pymc_conjoint.design.groups import By
 from pymc_conjoint.design.reliability import Reliability, corrected, read_reliability
 from pymc_conjoint.design.steps import combination_codes, tied_levels
@@ -133,7 +134,7 @@ def amce(
         For a numeric attribute, a change to make to each profile's own value instead.
     common_support : bool
         Whether to use only the profiles that the design allows with both levels. False
-        extrapolates the model to prohibited ones.
+        extrapolates the model to prohibited ones, if it identifies their utility.
 
     Returns
     -------
@@ -148,6 +149,8 @@ def amce(
     reported = {name: survey.steps[name] for name in survey.names}
     compared = comparisons(study.coding.variables, reported, reference, at, step)
     compared = {name: _between_levels(study, name, own) for name, own in compared.items()}
+    if not common_support:
+        _require_identified(study, compared)
     swaps = [
         _swaps(survey, name, compared[name], common_support, ties, fitted.custom)
         for name in survey.names
@@ -214,6 +217,24 @@ def _between_levels(study: Study, name: str, compared: Comparison) -> Comparison
     kept = np.flatnonzero(compared.values != absent).tolist()
     labels = [compared.labels[level] for level in kept]
     return Comparison(labels, compared.values[kept], kept.index(compared.reference))
+
+
+def _require_identified(study: Study, compared: Mapping[str, Comparison]) -> None:
+    """Refuse to move profiles into prohibited cells whose utility the model has no estimate of."""
+    if (estimability := Estimability.of(study)) is None:
+        return
+    for name, own in compared.items():
+        # Profiles that lack the attribute are left as they are.
+        has_it = study.profiles[name] != _absence(study, name)
+        shown = {other: values[has_it] for other, values in study.profiles.items()}
+        signatures = estimability.signatures(shown)
+        for value in own.values:
+            moved = shown | {name: value + own.relative * shown[name]}
+            if not are_comparable(estimability.signatures(moved), signatures).all():
+                raise ValueError(
+                    f"With common_support=False, changing {name!r} gives products that the study "
+                    "never showed and whose utility is unidentified. Leave common_support= out."
+                )
 
 
 def _swaps(

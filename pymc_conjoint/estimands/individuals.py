@@ -100,9 +100,15 @@ def takes_posterior_means(fitted: Fitted, method: Method, respondents: Responden
 
 def resampled_respondents(fitted: Fitted, by: By, respondents: Respondents) -> Audience:
     """Return the respondents as Sawtooth averages them, with Bayesian-bootstrap weights."""
-    if by is not None:
-        # This refuses groups of the population that the model cannot tell apart.
-        choose_audience(fitted, respondents, by)
+    if respondents == "population" and (by is not None or "mean" in fitted.population):
+        # This also refuses groups of the population that the model cannot tell apart.
+        correction = choose_audience(fitted, respondents, by).correction
+        if correction is not None and correction.is_needed:
+            raise ValueError(
+                "Slopes depend on these weights, but the model does not have them, so a weighted "
+                "mean of people's posterior means keeps much of the sample's bias. Fit again with "
+                "them as weights=, or pass method='per_draw'."
+            )
     audience = choose_audience(fitted, "sample", by)
     return replace(audience, correction=None, stratum=np.arange(len(audience.group)))
 

@@ -9,6 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from pymc_conjoint.design.arrange import arrange_tasks
+from pymc_conjoint.design.estimability import Estimability
 from pymc_conjoint.design.people import constant_columns
 from pymc_conjoint.design.study import Study
 from pymc_conjoint.design.tasks import Tasks
@@ -127,6 +128,19 @@ def _arrange(study: Study, table: pd.DataFrame) -> Tasks:
     return arrange_tasks(table, keys, family, [], "error")
 
 
+def _require_identified(study: Study, shown: Study, rows: pd.Index) -> None:
+    """Refuse a task whose predictions would depend on the order of the levels."""
+    if (estimability := Estimability.of(study)) is None:
+        return
+    if not (is_identified := estimability.identifies(shown)).all():
+        raise ValueError(
+            f"The study cannot compare the options of the task that has row "
+            f"{rows[is_identified.argmin()]} of the new data. One has a prohibited combination "
+            "with an effect of its own, an attribute that does not apply to it, or other "
+            "attributes shown than its rivals have. Remove that task."
+        )
+
+
 def _probabilities(
     fitted: Fitted, table: pd.DataFrame, tasks: Tasks, keep: np.ndarray, member: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -159,6 +173,7 @@ def _probabilities(
         task_size=is_profile.sum(axis=1),
         has_none=is_none.any(axis=1),
     )
+    _require_identified(study, shown, profiles.index)
     if fitted.custom:
         if known:
             profiles = profiles.assign(respondent_index=member[person][np.nonzero(is_profile)[0]])

@@ -1,7 +1,9 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import pymc_conjoint as pc
+from tests import markets
 from tests.samples import PRODUCTS, RANDOM, brief_fit, probabilities, with_none
 
 
@@ -48,3 +50,36 @@ def test_a_pooled_fit_without_respondents(table):
     x = pc.Design("choice ~ brand + income:brand", data, task="task").X
     expected = probabilities(x, fit.posterior["beta_mean"].values[:, :, None])
     np.testing.assert_allclose(pc.predict(fit, data), expected.reshape(1, 5, -1))
+
+
+@pytest.mark.parametrize("family", ["choice", "binary"])
+def test_a_prohibited_cell_with_its_own_effect_is_refused(family):
+    data = markets.profiles(brand=list("ABC"), eco=["no", "yes"])
+    data = markets.answered(data.assign(eco=data.eco.mask(data.brand == "A", "no")), 0.0)
+    options = {"family": family, "prohibited": [{"brand": "A", "eco": "yes"}]}
+    fits = [
+        markets.pooled_fit("brand * eco", data, levels={"brand": list(order)}, **options)
+        for order in ("ABC", "BCA")
+    ]
+    new = pd.DataFrame({"id": 0, "task": 0, "brand": ["B", "A"], "eco": ["yes", "no"]})
+    np.testing.assert_allclose(*(pc.predict(fit, new)[0, 0] for fit in fits), atol=1e-6)
+    with pytest.raises(ValueError, match="task that has row 1 of the new data"):
+        pc.predict(fits[0], new.assign(eco="yes"))
+    with pytest.raises(ValueError, match="common_support=False, changing 'eco'"):
+        pc.amce(fits[0], "eco", common_support=False)
+
+
+@pytest.mark.parametrize(
+    ("study", "terms", "change"),
+    [
+        (markets.trips, "mode + cost + wait + seat", {"seat": "first"}),
+        (markets.partial_profiles, "a + b + c", {"a": ["p", "not shown", "q"]}),
+    ],
+)
+def test_tasks_like_those_shown_are_predicted_and_others_refused(study, terms, change):
+    data = study()
+    fit = markets.pooled_fit(terms, data)
+    task = data[(data.id == 0) & (data.task == 1)]
+    np.testing.assert_allclose(pc.predict(fit, task).sum("row"), 1)
+    with pytest.raises(ValueError, match="cannot compare the options"):
+        pc.predict(fit, task.assign(**change))

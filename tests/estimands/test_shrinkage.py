@@ -17,6 +17,13 @@ def test_weights_given_afterwards_agree_with_a_fit_that_has_them(
     assert found.mean() > share(unaware_fit).mean() + 0.06
 
 
+def test_sawtooths_method_refuses_weights_that_it_would_shrink(unaware_fit):
+    with pytest.raises(ValueError, match="Fit again with them as weights="):
+        pc.importance(unaware_fit, method="posterior_means", weights="w")
+    with pytest.raises(ValueError, match="Fit again with them as weights="):
+        pc.partworths(unaware_fit, scale="zero_centered_diffs", weights="w")
+
+
 def test_a_real_difference_between_groups_is_not_shrunk(unaware_fit, aware_fit):
     def of_brand(idata, **options):
         return pc.partworths(idata, by="high", **options).sel(level="brand[B]")
