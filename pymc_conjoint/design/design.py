@@ -54,7 +54,8 @@ class Design:
     available : str, optional
         A 0/1 column; options marked 0 were not on offer.
     covariates : str or list of str, optional
-        Columns that describe the respondent and shift the mean of every random slope.
+        Columns that describe the respondent and shift the mean of every random slope or, in a
+        pooled model, every slope.
     respondent_data : DataFrame, optional
         One row a respondent, joined on the respondent column.
     levels : dict or DataFrame, optional

@@ -152,6 +152,14 @@ class Constraints:
             for rule in rules
         ]
 
+    def require_any(self, names: Sequence[str]) -> None:
+        """Refuse a ``common_support=`` that has no rule on these attributes to act on."""
+        if not any(rule.keys() & set(names) for rule in self.rules):
+            raise ValueError(
+                f"The design prohibits no combination of {list(names)}, so common_support= "
+                "changes nothing. Leave it out, or declare the rules with prohibited=."
+            )
+
     def report(self, names: Sequence[str]) -> None:
         """Warn of the undeclared rules that bear on these attributes."""
         if found := [rule for rule in self.found if rule.keys() & set(names)]:

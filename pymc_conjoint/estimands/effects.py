@@ -84,6 +84,8 @@ def marginal_means(
     fitted = reweighted(Fitted.open(idata, utility), weights, respondents)
     survey = Survey.of(fitted.study, attributes, by, profiles)
     survey.constraints.report(survey.names)
+    if common_support:
+        survey.constraints.require_any(survey.names)
     questions = [_as_shown(survey, name, common_support, ties) for name in survey.names]
 
     def estimate(fitted: Fitted) -> xr.DataArray:
@@ -150,6 +152,7 @@ def amce(
     compared = comparisons(study.coding.variables, reported, reference, at, step)
     compared = {name: _between_levels(study, name, own) for name, own in compared.items()}
     if not common_support:
+        survey.constraints.require_any(survey.names)
         _require_identified(study, compared)
     swaps = [
         _swaps(survey, name, compared[name], common_support, ties, fitted.custom)

@@ -25,7 +25,7 @@ class LogDensities:
     ----------
     observed, free : list of str
     correlated : list of Hierarchy
-        Those whose LKJ prior counts among the priors.
+        Those whose LKJ prior is at the top of the hierarchy.
     """
 
     observed: list[str]
@@ -39,7 +39,7 @@ class LogDensities:
         free = [variable.name for variable in model.free_RVs]
         correlated = []
         if requests.get("log_prior") is True:
-            correlated = [record for record in hierarchies(model) if len(record.auxiliary) > 1]
+            correlated = [record for record in hierarchies(model) if _has_fixed_lkj(record)]
         return cls(
             _requested(requests, "log_likelihood", observed, default=observed),
             _requested(requests, "log_prior", free, default=top_level_priors(model)),
@@ -58,6 +58,11 @@ class LogDensities:
             name = record.population.get("corr", record.slopes_name)
             density = _lkj_log_density(record, idata["posterior"].to_dataset())
             idata[f"log_prior/{name}"] = xr.DataArray(density, dims=("chain", "draw"))
+
+
+def _has_fixed_lkj(record: Hierarchy) -> bool:
+    """Tell whether there are correlations whose prior depends on nothing that is learned."""
+    return len(record.auxiliary) > 1 and not record.strength
 
 
 def _requested(

@@ -34,7 +34,8 @@ def summary(
     x : DataArray, DataTree or ELPDData
         Draws with dims ``chain`` and ``draw``, a fit, or what `mle` or `loo` returned.
     var_names : str or list of str, optional
-        For a fit, the variables to show. By default its means, covariate effects and scales.
+        For a fit, the variables to show. By default its means, covariate effects and standard
+        deviations, without the scales that its priors learn, such as ``beta_term_scale``.
         Under ``constraints=`` or ``wtp=``, rows that are not utilities say what they are, and
         ``utility_mean`` and ``utility_sd`` come first.
     ci_prob, ci_kind : optional

@@ -170,8 +170,9 @@ def test_declared_prohibitions_and_the_common_support(table):
         means.sel(level="brand[Aster]"), chance(idata, data)[..., rows].mean(-1)
     )
     assert pc.summary(means).constrained.tolist() == [True] * 5 + [False] * 4
-    everywhere = pc.amce(idata, respondents="sample", common_support=False)
-    change = chance(idata, data, folding="yes") - chance(idata, data, folding="no")
+    additive = brief_fit("choice ~ (brand + folding + price | id)", data, prohibited=rule)
+    everywhere = pc.amce(additive, respondents="sample", common_support=False)
+    change = chance(additive, data, folding="yes") - chance(additive, data, folding="no")
     np.testing.assert_allclose(everywhere.sel(level="folding[yes]"), change.mean(-1))
 
 

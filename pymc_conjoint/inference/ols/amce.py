@@ -87,6 +87,8 @@ def amce_ols(
         _check_one_weight_a_task(rows)
         compared = {name: _without_not_shown(levels) for name, levels in compared.items()}
 
+    if not common_support:
+        rows.constraints.require_any(rows.names)
     coding = rows.coding(_with_constraints(rows) if common_support else rows.terms)
     x = rows.matrix(coding)
     estimates = []

@@ -64,6 +64,8 @@ def marginal_means_ols(
     """
     rows = Rows.read(formula, data, by, **kwargs)
     rows.constraints.report(rows.names)
+    if common_support:
+        rows.constraints.require_any(rows.names)
     return group_means(rows, versus, common_support, ties, reliability, ci_prob)
 
 
