@@ -22,8 +22,12 @@ _DOUBLINGS = np.array([0, 1, 2, 3, 4, 6, 8, 10, 13, 16, 20])
 _STEPS = 4
 _PROFILES_TO_PROBE = 50
 _DRAWS_TO_PROBE = 64
-#: An answer is refused if it lies more than this fraction of the tested span beyond it.
+#: An answer is far out if it lies more than this fraction of the tested span beyond it.
 _FAR = 0.1
+#: Levels bend if one is off their straight line by this fraction of the line's whole fall.
+_BEND = 0.05
+#: What holds in this share of the draws is plain.
+_PLAIN = 0.975
 
 
 @dataclass(frozen=True)
@@ -143,24 +147,9 @@ class PriceCurve:
 
     @property
     def is_flexible(self) -> bool:
-        """Whether it has levels or several shapes, and so says nothing beyond the prices tested."""
+        """Whether it has levels or several shapes, and so no form beyond the prices tested."""
         shapes = {p.label for c in self.coding.coefs for p in c.parts if self.name in p.columns}
         return not self.is_linear and (self.has_levels or len(shapes) > 1)
-
-    def require_near(self, lowest: np.ndarray, highest: np.ndarray) -> None:
-        """Refuse a median answer that takes a price well beyond a flexible curve's data."""
-        if not self.is_flexible:
-            return
-        low, high = self.tested[[0, -1]]
-        prices = np.quantile(np.stack([lowest, highest], -1), 0.5, axis=(0, 1), method="lower")
-        beyond = np.abs(prices - prices.clip(low, high))
-        if (beyond > _FAR * self.span).any():
-            raise ValueError(
-                f"Some of these amounts would take {self.name!r} well beyond the range tested, "
-                f"{low:g} to {high:g}, where levels or a polynomial say nothing. Ask about "
-                f"smaller changes, fit one slope, as I({self.name}) or log({self.name}) has, "
-                "or pass extrapolate=True to assume that the curve goes on."
-            )
 
     def _is_straight(self, study: Study) -> bool:
         some = {name: own[:_PROFILES_TO_PROBE] for name, own in study.profiles.items()}
@@ -186,8 +175,46 @@ def require_price_deters(fitted: Fitted, audience: Audience, curve: PriceCurve) 
     def prefers_dear(people: People) -> np.ndarray:
         return 1.0 * (column_slopes(some, audience, people) @ (dear - cheap)[:, None] > 0)
 
-    if (average_over(some, audience, prefers_dear) > 0.5).mean() > 0.975:
+    if (average_over(some, audience, prefers_dear) > 0.5).mean() > _PLAIN:
         raise ValueError(
             f"Most people prefer more {curve.name!r} to less, so no rise in it offsets anything. "
             "If it is money that they receive, negate the column and fit again."
         )
+
+
+def require_known_curve(
+    fitted: Fitted, audience: Audience, curve: PriceCurve, prices: np.ndarray
+) -> None:
+    """Refuse answers that take ``prices`` (chain, draw, ...) where the curve is anyone's guess.
+
+    Levels that lie on a straight line are followed beyond those tested, as one slope would be.
+    """
+    if not curve.is_flexible:
+        return
+    low, high = curve.tested[[0, -1]]
+    medians = np.quantile(prices, 0.5, axis=(0, 1), method="lower")
+    is_far = np.abs(medians - medians.clip(low, high)) > _FAR * curve.span
+    if is_far.any() and (not curve.has_levels or _levels_bend(fitted, audience, curve)):
+        raise ValueError(
+            f"Some of these amounts would take {curve.name!r} well beyond the range tested, "
+            f"{low:g} to {high:g}, and nothing says how its curve goes on there. Ask about smaller "
+            f"changes, fit a curve with one slope, such as log({curve.name}), or pass "
+            "extrapolate=True."
+        )
+
+
+def _levels_bend(fitted: Fitted, audience: Audience, curve: PriceCurve) -> bool:
+    """Tell whether the mean part-worths of the prices plainly depart from a straight line."""
+    rows = LevelRows(fitted.study).at(curve.name, curve.tested)
+    some = fitted.thinned(_DRAWS_TO_PROBE)
+
+    def partworths(people: People) -> np.ndarray:
+        return column_slopes(some, audience, people) @ (rows - rows.mean(axis=0)).T
+
+    worths = average_over(some, audience, partworths, len(rows))
+    gaps = curve.tested - curve.tested.mean()
+    slope = (worths @ gaps / (gaps @ gaps))[..., None]
+    departures = worths - slope * gaps
+    allowed = _BEND * np.abs(slope) * curve.span
+    is_off = np.stack([departures > allowed, departures < -allowed], axis=-1)
+    return bool((is_off.mean(axis=(0, 1)) > _PLAIN).any())

@@ -28,6 +28,7 @@ from pymc_conjoint.estimands.market.crossing import (
 )
 from pymc_conjoint.estimands.market.price_curve import (
     PriceCurve,
+    require_known_curve,
     require_price_deters,
     run_around_zero,
 )
@@ -146,7 +147,7 @@ def ratio(
     values = np.zeros((*solved.shape[:-1], len(differs)))
     values[..., differs] = solved
     if not extrapolate:
-        curve.require_near(base + values, base + values)
+        require_known_curve(fitted, audience, curve, base + values)
     warn_if_infinite(
         values,
         "no price that the model covers changes enough people's minds: too many care little for "

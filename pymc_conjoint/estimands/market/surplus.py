@@ -21,6 +21,7 @@ from pymc_conjoint.estimands.market.market import Changes, Market
 from pymc_conjoint.estimands.market.options import open_priced
 from pymc_conjoint.estimands.market.price_curve import (
     PriceCurve,
+    require_known_curve,
     require_price_deters,
     run_around_zero,
 )
@@ -158,7 +159,8 @@ def surplus(
 
     values = solve_by_group(fitted, before.audience, solve, new.rows[..., 0].size)
     if not before.none and not after.extrapolate:
-        curve.require_near(prices.min(axis=1) + values, prices.max(axis=1) + values)
+        ends = np.stack([prices.min(axis=1) + values, prices.max(axis=1) + values], axis=-1)
+        require_known_curve(fitted, before.audience, curve, ends)
     warn_if_infinite(
         values,
         "no change of prices that the model covers offsets the change for enough people: too many "

@@ -61,8 +61,8 @@ def wtp(
         default, the median of the prices tested. The result has it as a coordinate.
     **options
         As in `shares`. The ratio takes ``by``, ``respondents``, ``weights`` and ``utility``, and
-        ``reference`` as in `amce`. If price has levels or a polynomial, an amount that takes it
-        well beyond the prices tested needs ``extrapolate``.
+        ``reference`` as in `amce`. If price is a polynomial, or its levels bend, an amount that
+        takes it well beyond the prices tested needs ``extrapolate``.
 
     Returns
     -------

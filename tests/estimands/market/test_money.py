@@ -159,22 +159,25 @@ def test_a_step_in_a_number():
 
 
 @pytest.mark.parametrize("curve", ["C(price)", "price + I(price**2)"])
-def test_an_answer_far_beyond_a_flexible_price_curve_is_refused(curve):
-    fit = pooled_fit(f"eco + {curve}", logarithmic([18, 20, 22]))
-    before = {"P": {"eco": "no", "price": 20}}
-    after = {"P": {"eco": "yes", "price": 20}}
-    for ask in (lambda: pc.wtp(fit), lambda: pc.consumer_surplus(fit, before, after)):
-        with pytest.raises(ValueError, match="beyond the range tested, 18 to 22"):
-            ask()
+def test_an_answer_far_beyond_a_bending_curve_is_refused(curve):
+    fit = pooled_fit(f"eco + {curve}", logarithmic([5, 10, 20, 40, 80]))
+    before = {"P": {"eco": "no", "price": 80}}
+    after = {"P": {"eco": "yes", "price": 80}}
+    with pytest.raises(ValueError, match="beyond the range tested, 5 to 80"):
+        pc.wtp(fit, base_price=80)
+    with pytest.raises(ValueError, match="beyond the range tested, 5 to 80"):
+        pc.consumer_surplus(fit, before, after)
 
 
-def test_extrapolating_follows_a_line_through_the_levels_of_a_price():
-    fit = pooled_fit("eco + C(price)", logarithmic([18, 20, 22]))
-    eco, at_20, at_22 = slopes_of(fit, "eco[yes]", "price[20]", "price[22]")
-    slope = np.polyfit([18, 20, 22], [0, at_20[0], at_22[0]], 1)[0]
-    expected = 2 - (eco[0] + at_22[0] - at_20[0]) / slope
-    found = pc.wtp(fit, extrapolate=True).sel(level="eco[yes]")
-    assert found[0, 0] == pytest.approx(expected)
+@pytest.mark.parametrize(
+    ("prices", "options"), [([18, 20, 22], {}), ([5, 20, 80], {"extrapolate": True})]
+)
+def test_levels_go_on_as_a_line_if_they_lie_on_one_or_on_request(prices, options):
+    fit = pooled_fit("eco + C(price)", logarithmic(prices))
+    eco, *worths = fit["mle/estimate"].values
+    slope = np.polyfit(prices, [0, *worths], 1)[0]
+    found = pc.wtp(fit, base_price=prices[-1], **options).sel(level="eco[yes]")
+    assert found[0, 0] == pytest.approx(-eco / slope)
 
 
 def test_money_that_people_want_more_of_is_refused():
