@@ -306,7 +306,7 @@ def reweighted(fitted: Fitted, weights: Weights, respondents: Respondents) -> Fi
     study = fitted.study
     ids = study.respondents or list(study.people.index)
     found = read_weights(_weights_column(study, weights), ids, "respondent")
-    if fitted.is_pooled and not Traits.of(fitted).explain_reweighting(study.weights, found):
+    if fitted.is_pooled and not _can_reweight_pooled(fitted, found):
         raise ValueError(
             "A pooled model's slopes are those of the sample as it was weighted in the fit, and "
             "other weights cannot move them afterwards. Fit again with these as weights=."
@@ -317,6 +317,16 @@ def reweighted(fitted: Fitted, weights: Weights, respondents: Respondents) -> Fi
             "cannot move them afterwards. Fit again with these as weights=."
         )
     return replace(fitted, study=replace(study, weights=found))
+
+
+def _can_reweight_pooled(fitted: Fitted, weights: np.ndarray) -> bool:
+    """Tell whether every attribute's slopes can differ between the groups that the weights mix."""
+    study = fitted.study
+    traits = Traits.of(fitted)
+    return all(
+        traits.of_attribute(study, name).explain_reweighting(study.weights, weights)
+        for name in study.attributes
+    )
 
 
 def _weights_column(study: Study, weights: Weights) -> pd.Series:

@@ -1,6 +1,7 @@
 """What a model knows about people, and whether that covers a subgroup or a set of weights."""
 
-from dataclasses import dataclass
+import itertools
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -52,6 +53,17 @@ class Traits:
             z = np.hstack([z, study.weight_covariates])
         names = {*study.coding.variables, *(fitted.custom.names if fitted.custom else [])}
         return cls(z, multiplier, study.people[[name for name in study.people if name in names]])
+
+    def of_attribute(self, study: Study, name: str) -> Self:
+        """Keep the traits that a pooled model interacts with one attribute."""
+        coding = study.coding
+        is_own = [name in coding.names(personal=False, columns=[c]) for c in coding.columns]
+        own = list(itertools.compress(coding.columns, is_own))
+        return replace(
+            self,
+            multiplier=self.multiplier[:, is_own],
+            variables=self.variables[coding.names(personal=True, columns=own)],
+        )
 
     @property
     def matrix(self) -> np.ndarray:

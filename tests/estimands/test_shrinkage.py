@@ -17,6 +17,18 @@ def test_weights_given_afterwards_agree_with_a_fit_that_has_them(
     assert found.mean() > share(unaware_fit).mean() + 0.06
 
 
+def test_a_pooled_fit_is_reweighted_only_if_every_attribute_can_follow(bikes):
+    data = bikes.assign(w=1 + 3 * (bikes.commuter == "yes"))
+    options = {"task": "task", "respondent": "id", "draws": 2}
+    whole = pc.mle("choice ~ folding + price", data, covariates="commuter", **options)
+    mass = data.groupby("commuter").w.sum().to_xarray()
+    by_group = pc.partworths(whole, by="commuter").weighted(mass).mean("commuter")
+    np.testing.assert_allclose(pc.partworths(whole, weights="w")[0, 0], by_group[0, 0])
+    partial = pc.mle("choice ~ folding + price + price:commuter", data, **options)
+    with pytest.raises(ValueError, match="Fit again with these as weights="):
+        pc.partworths(partial, weights="w")
+
+
 def test_sawtooths_method_refuses_weights_that_it_would_shrink(unaware_fit):
     with pytest.raises(ValueError, match="Fit again with them as weights="):
         pc.importance(unaware_fit, method="posterior_means", weights="w")
