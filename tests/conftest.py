@@ -1,4 +1,5 @@
 import functools
+import gc
 import os
 
 # Before JAX starts, so that numpyro's chains run side by side.
@@ -11,6 +12,13 @@ import pytest
 
 import pymc_conjoint as pc
 from tests import samples, studies
+
+
+@pytest.fixture(autouse=True)
+def frozen_heap():
+    """Keep the collector off what earlier tests left. Compilers leave millions of objects."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture

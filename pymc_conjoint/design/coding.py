@@ -36,6 +36,8 @@ class Part:
         How to compute it from the columns.
     step : int or None
         For a monotonic factor: 0 for the level's position, or k for whether that is at least k.
+    centre : float
+        A number's mean, where the default priors of the terms that it interacts with apply.
     """
 
     label: str
@@ -45,6 +47,7 @@ class Part:
     effects: bool = False
     expression: str | None = None
     step: int | None = None
+    centre: float = 0.0
 
 
 @dataclass(frozen=True)

@@ -210,9 +210,11 @@ class TermResolver:
             rest = [other for other in term if other != factor]
             reduced = frozenset(rest) in present or (in_x and self._is_constant(rest))
             parts = self._parts(factor, reduced)
-            choices.append(parts)
             if factor.columns and parts[0].level is None:
-                scale *= _spread(self.reader.evaluate(parts[0], self.coded))
+                values = self.reader.evaluate(parts[0], self.coded)
+                scale *= _spread(values)
+                parts = [replace(parts[0], centre=float(values.mean()))]
+            choices.append(parts)
         check_terms("coefs", {term_name(term): math.prod(map(len, choices))})
         # With every level of every factor, the columns would sum to a constant.
         skip = bool(term) and frozenset() in present and all(p[0].level == 0 for p in choices)

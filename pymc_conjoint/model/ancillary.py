@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
+from pymc.pytensorf import floatX
 from pytensor.tensor import TensorVariable
 
 from pymc_conjoint.design.design import Design
@@ -44,7 +45,8 @@ def ancillary(design: Design, priors: Mapping[str, Any] | None = None) -> Tensor
         if prior is None:
             scale = CUTPOINT_SCALE * design.structure.origin_reach
             shape = scale**2 * np.eye(len(labels))
-            prior = pm.MvStudentT.dist(nu=1, mu=np.zeros(len(labels)), scale=shape)
+            centre = np.zeros(len(labels))
+            prior = pm.MvStudentT.dist(nu=floatX(1), mu=floatX(centre), scale=floatX(shape))
         variable = resized(key, prior, (len(labels),), model)
         return model.register_rv(variable, name, dims=(dim,), transform=Spaced())
     if prior is None and key == "sigma":

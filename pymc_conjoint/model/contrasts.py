@@ -4,12 +4,13 @@ A coefficient is measured from reference levels, so a prior on coefficients sing
 effect is instead a pattern over the levels that sums to zero. Writing that pattern in the model's
 own columns gives its part in each coefficient, including those of lower-order terms: what an
 interaction does at a reference level belongs to a main effect, and what a main effect does there
-belongs to the intercept, or to the none option with the opposite sign.
+belongs to the intercept, or to the none option with the opposite sign. Likewise, the effect of a
+number is measured from its mean, and what it does there belongs to the terms without it.
 """
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 
@@ -107,23 +108,54 @@ def loadings(
     list of int, ndarray
         The coefficients' positions, and a matrix with axes (coefficient, effect).
     """
+    locate = _locator(columns)
+    for kept in itertools.product((True, False), repeat=len(term.factors)):
+        blocks = map(_block, term.factors, patterns, kept)
+        matrix = reduce(np.kron, blocks)
+        cells = itertools.product(*itertools.compress(term.factors, kept))
+        found = [locate([*cell, *term.numbers]) for cell in cells]
+        rows = [row for row, _ in found]
+        if matrix.any() and min(rows) >= 0:
+            _, sign = found[0]
+            yield rows, sign * matrix
+
+
+def centring(columns: Sequence[Column]) -> Iterator[tuple[int, int, float]]:
+    """Yield what it takes to measure each column's numbers from their means.
+
+    Yields
+    ------
+    int, int, float
+        A column that lacks some of another's numbers, that other, and the multiple of the second's
+        coefficient that the first's gains.
+    """
+    locate = _locator(columns)
+    for index, column in enumerate(columns):
+        numbers = [part for part in column.parts if part.centre]
+        for count in range(1, len(numbers) + 1):
+            for dropped in itertools.combinations(numbers, count):
+                lower, sign = locate([part for part in column.parts if part not in dropped])
+                if lower >= 0:
+                    yield lower, index, sign * math.prod(-part.centre for part in dropped)
+
+
+def _locator(columns: Sequence[Column]) -> Callable[[list[Part]], tuple[int, int]]:
+    """Return what finds the column for a product of parts, or -1, and the sign it takes there."""
     position = {
         _labels(column.parts): index
         for index, column in enumerate(columns)
         if not (column.pinned and column.term == SPREAD)
     }
-    none = next((part for column in columns for part in column.parts if not part.columns), None)
-    for kept in itertools.product((True, False), repeat=len(term.factors)):
-        blocks = map(_block, term.factors, patterns, kept)
-        matrix = reduce(np.kron, blocks)
-        cells = itertools.product(*itertools.compress(term.factors, kept))
-        wanted = [[*cell, *term.numbers] for cell in cells]
-        is_same_for_all_products = all(part.personal for part in wanted[0])
+    every_part = (part for column in columns for part in column.parts)
+    none = next((part for part in every_part if not part.columns and not part.personal), None)
+
+    def locate(parts: list[Part]) -> tuple[int, int]:
+        is_same_for_all_products = all(part.personal for part in parts)
         if none is not None and is_same_for_all_products:
-            wanted = [[*parts, none] for parts in wanted]
-            matrix = -matrix
-        if matrix.any() and all(_labels(parts) in position for parts in wanted):
-            yield [position[_labels(parts)] for parts in wanted], matrix
+            return position.get(_labels([*parts, none]), -1), -1
+        return position.get(_labels(parts), -1), 1
+
+    return locate
 
 
 def _labels(parts: Sequence[Part]) -> frozenset[str]:

@@ -138,7 +138,7 @@ class Hierarchy:
             values = np.broadcast_to(given, self.layout.shifts.shape[key == "mean" :])
             if key == "gamma":
                 values = np.linalg.solve(effects.covariate_contrasts, values)
-            start[self.wholes[key]] = values @ np.linalg.pinv(effects.contrasts).T
+            start[self.wholes[key]] = values @ effects.inverse().T
         return start
 
     def describes(self, design: Design) -> bool:

@@ -13,6 +13,7 @@ import numpy as np
 from pymc_conjoint.design.coding import Coding
 from pymc_conjoint.model.contrasts import (
     FactorTerm,
+    centring,
     factor_terms,
     level_effects,
     loadings,
@@ -81,11 +82,25 @@ class Effects:
         random = self.layout.random
         return self.contrasts[np.ix_(random[random < len(self.contrasts)], random)]
 
+    @property
+    def scaled_contrasts(self) -> np.ndarray:
+        """The ``contrasts`` between scaled columns, well conditioned whatever the user's units."""
+        scale = self.layout.coef_scale
+        return scale[: len(self.contrasts), None] * self.contrasts / scale
+
+    def inverse(self, only_random: bool = False) -> np.ndarray:
+        """Return what turns coefficients into the least effects that give them."""
+        effects = self.layout.random if only_random else np.arange(len(self.labels))
+        coefs = effects[effects < len(self.contrasts)]
+        scale = self.layout.coef_scale
+        scaled = np.linalg.pinv(self.scaled_contrasts[np.ix_(coefs, effects)])
+        return scaled * scale[coefs] / scale[effects, None]
+
 
 def is_identity(contrasts: np.ndarray) -> bool:
     """Tell whether some effects are just the coefficients."""
     rows, columns = contrasts.shape
-    return rows == columns and np.allclose(contrasts, np.eye(rows))
+    return rows == columns and np.allclose(contrasts, np.eye(rows), atol=0)
 
 
 def choose_effects(
@@ -119,7 +134,7 @@ def choose_effects(
     if is_identity(effects.contrasts) and is_identity(effects.covariate_contrasts):
         raise ValueError(
             "symmetric=False changes nothing here: no default prior in this model depends on a "
-            "reference level. Leave it out."
+            "reference level or on a number's origin. Leave it out."
         )
     return Effects.plain(layout)
 
@@ -185,7 +200,27 @@ def _coefficient_effects(
                 continue
             if not is_lower_order or _can_absorb(layout, rows, members[0], has_segments):
                 effects.contrasts[np.ix_(rows, columns)] = matrix
-    return effects
+    return _with_centred_numbers(effects, coding, is_open, has_segments)
+
+
+def _with_centred_numbers(
+    effects: Effects, coding: Coding, is_open: np.ndarray, has_segments: bool
+) -> Effects:
+    """Put priors on effects at the numbers' means, so that their origins do not matter."""
+    layout = effects.layout
+    to_zero = np.eye(len(coding.coefs))
+    # A coefficient that some number is not centred for keeps its widened prior.
+    reach = np.ones(len(layout.coefs))
+    for lower, higher, multiple in centring(coding.coefs):
+        if is_open[[lower, higher]].all() and _can_absorb(layout, [lower], higher, has_segments):
+            to_zero[lower, higher] = multiple
+        else:
+            reach[effects.siblings == lower] = layout.coef_reach[lower]
+    return replace(
+        effects,
+        layout=replace(layout, coef_reach=reach),
+        contrasts=to_zero @ effects.contrasts,
+    )
 
 
 def _can_absorb(layout: Layout, rows: list[int], source: int, has_segments: bool) -> bool:
@@ -231,6 +266,11 @@ def _with_covariate_effects(effects: Effects, coding: Coding) -> Effects:
         for rows, matrix in loadings(term, patterns, coding.covariates):
             if (layout.shifts[rows] >= layout.shifts[term.members].any(axis=0)).all():
                 contrasts[np.ix_(rows, term.members)] = matrix
+    to_zero = np.eye(len(contrasts))
+    for lower, higher, multiple in centring(coding.covariates):
+        if (layout.shifts[lower] >= layout.shifts[higher]).all():
+            to_zero[lower, higher] = multiple
+    contrasts = to_zero @ contrasts
     return replace(
         effects,
         layout=replace(layout, z=layout.z @ contrasts),

@@ -41,6 +41,4 @@ draws <- t(sapply(seq_along(fit$nmix$compdraw), function(draw) {
 if (!is.null(data$Z)) draws <- cbind(draws, fit$Deltadraw)
 kept <- draws[-seq_len(nrow(draws) %/% 5), ]
 write.table(kept, sprintf("draws_%d.csv", seed), sep = ",", row.names = FALSE, col.names = FALSE)
-slopes <- fit$betadraw[, , seq(nrow(draws) %/% 5 + 1, nrow(draws), 10)]
-writeBin(as.vector(aperm(slopes, c(2, 1, 3))), sprintf("slopes_%d.bin", seed))
 writeLines(format(seconds), sprintf("seconds_%d.txt", seed))

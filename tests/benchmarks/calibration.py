@@ -21,7 +21,7 @@ from scipy.special import log_softmax
 import pymc_conjoint as pc
 from pymc_conjoint.inference.convergence import monitored_entries, scalar_entries
 
-DRAWS, THIN = 300, 5
+DRAWS, THIN = 600, 10
 TIGHT = {"mean": pm.Normal.dist(0, 1), "gamma": pm.Normal.dist(0, 1), "sd": pm.HalfNormal.dist(1)}
 OTHER = {
     "mean": pm.StudentT.dist(4, mu=0.5, sigma=0.5),

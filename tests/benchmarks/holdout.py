@@ -1,13 +1,14 @@
-"""The log score of each person's last task, held out, by default and under a pooled logit.
+"""The log score of held-out tasks, by default and under a pooled logit.
 
-    python -m tests.benchmarks.holdout [STUDY ...]
+    python -m tests.benchmarks.holdout [--splits N] [STUDY ...]
 
+The first split holds out each person's last task, the second their last but one, and so on.
 It uses only public names, so running it on an earlier release compares the defaults.
 Needs ../shared/data.
 """
 
+import argparse
 import re
-import sys
 import warnings
 
 import pandas as pd
@@ -19,13 +20,13 @@ STUDIES = ["minivans", "camera", "cruise", "candidate", "chocolate", "issues_max
 OPTIONS = {"random_seed": 1, "progressbar": False, "chains": 2, "compute_convergence_checks": False}
 
 
-def split(study):
-    """Return a study without each person's last task, and the rows of those."""
+def split(study, from_end):
+    """Return a study without one task of each person, and the rows of those."""
     data = study["data"]
     person = data[pc.Design(**study).respondent]
     task = pd.Series(data.index // 2) if study["task"] == 2 else data[study["task"]]
-    is_last = task.groupby(person).transform("last") == task
-    return study | {"data": data[~is_last]}, data[is_last]
+    is_held = task.groupby(person).rank(method="dense", ascending=False) == 1 + from_end
+    return study | {"data": data[~is_held]}, data[is_held]
 
 
 def pooled(study):
@@ -37,12 +38,23 @@ def pooled(study):
 
 def log_score(idata, held):
     score = pc.validate(idata, held).xs("log_score", level="metric").iloc[0]
-    return f"{score.estimate:.4f} ± {score.std_error:.4f}"
+    return score[["estimate", "std_error"]]
+
+
+def scores(study, from_end):
+    rest, held = split(study, from_end)
+    fits = {"default": pc.fit(**rest, draws=2000, **OPTIONS), "pooled": pooled(rest)}
+    return pd.concat({label: log_score(idata, held) for label, idata in fits.items()})
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("studies", nargs="*", default=[*STUDIES, "immigration"])
+    parser.add_argument("--splits", type=int, default=1)
+    given = parser.parse_args()
     warnings.filterwarnings("ignore", category=UserWarning)
-    for name in sys.argv[1:] or [*STUDIES, "immigration"]:
-        rest, held = split(getattr(studies, name)())
-        default = log_score(pc.fit(**rest, draws=2000, **OPTIONS), held)
-        print(f"{name}: default {default}, pooled {log_score(pooled(rest), held)}", flush=True)
+    for name in given.studies:
+        study = getattr(studies, name)()
+        table = pd.DataFrame([scores(study, from_end) for from_end in range(given.splits)])
+        table.loc["mean"] = table.mean()
+        print(f"\n{name}\n{table.round(4).to_string()}", flush=True)

@@ -97,12 +97,9 @@ def ours(name):
 
 
 def bayesm(name, length):
-    draws, _, seconds = run_bayesm(design_of(name), name, round(length * BAYESM_SWEEPS))
-    return measure(draws, seconds)
-
-
-def run_bayesm(design, name, sweeps):
     """Two chains in two processes; R's start-up and reading the data are not timed."""
+    design = design_of(name)
+    sweeps = round(length * BAYESM_SWEEPS)
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         tables = {
@@ -122,8 +119,7 @@ def run_bayesm(design, name, sweeps):
             raise RuntimeError("bayesm failed; is r-cran-bayesm installed?")
         draws = np.array([np.loadtxt(folder / f"draws_{seed}.csv", delimiter=",") for seed in "12"])
         seconds = max(float((folder / f"seconds_{seed}.txt").read_text()) for seed in "12")
-        slopes = np.array([np.fromfile(folder / f"slopes_{seed}.bin") for seed in "12"])
-    return draws, slopes.reshape(2, -1, len(design.respondents), len(design.coefs)), seconds
+    return measure(draws, seconds)
 
 
 def nutpie(name, length):

@@ -185,5 +185,9 @@ def test_monotonic_effects_in_a_choice_and_its_interactions(table):
 def test_cutpoints_and_simplexes_add_one_labelled_dim_each(data):
     design = pc.Design("y ~ mo(price)", data, family="ordinal")
     model = pc.build_model(design)
-    assert model.coords.keys() - design.coords.keys() == {"cutpoint", "beta_simplex_step"}
+    assert model.coords.keys() - design.coords.keys() == {
+        "cutpoint",
+        "beta_simplex_step",
+        "scaled_size",
+    }
     assert model.coords["cutpoint"] == ("1|2", "2|3", "3|4")

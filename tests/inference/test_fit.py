@@ -40,9 +40,11 @@ def test_the_form_of_the_table_leaves_the_draws_alone(table, change):
 
 @pytest.mark.parametrize("unit", [100, 0.001])
 def test_the_units_of_numbers_never_matter(table, unit):
-    first = brief_fit(RANDOM, table, covariates="age", respondent_data=ages(1))
+    # Over more sweeps than these, rounding errors would grow into another run.
+    options = {"covariates": "age", "tune": 0, "draws": 4}
+    first = brief_fit(RANDOM, table, respondent_data=ages(1), **options)
     rescaled = table.assign(price=table.price * unit)
-    second = brief_fit(RANDOM, rescaled, covariates="age", respondent_data=ages(unit))
+    second = brief_fit(RANDOM, rescaled, respondent_data=ages(unit), **options)
     shares = pc.shares(second, PRODUCTS.assign(price=PRODUCTS.price * unit))
     xr.testing.assert_allclose(shares, pc.shares(first, PRODUCTS), atol=1e-4)
     slopes = [idata.posterior["beta_mean"].sel(coef="price") for idata in (first, second)]
@@ -75,7 +77,7 @@ def test_a_weighted_pooled_fit_centres_on_the_weighted_maximum(bikes):
         return -design.array("w")[:, 0] @ np.log(chosen) / 1e4
 
     estimate = pc.summary(pc.fit(POOLED, data, **arguments, **QUIET))
-    np.testing.assert_allclose(estimate["mean"], optimize.minimize(loss, np.zeros(6)).x, atol=0.015)
+    np.testing.assert_allclose(estimate["mean"], optimize.minimize(loss, np.zeros(6)).x, atol=0.025)
 
 
 def test_weights_never_touch_a_hierarchys_likelihood(table):

@@ -5,7 +5,7 @@ from scipy import stats
 
 import pymc_conjoint as pc
 from pymc_conjoint.model.record import hierarchies
-from tests.samples import QUIET, RANDOM, brief_fit, standardised_differences
+from tests.samples import QUIET, RANDOM, brief_fit, standardised_differences, with_none
 
 OTHER_ORDER = {
     "brand": ["Cedar", "Aster", "Birch"],
@@ -52,6 +52,23 @@ def test_the_prior_of_utilities_is_the_same_for_any_reference_and_coding(
     for options in others:
         found = utility_covariance(formula, data, covariates=covariates, **options)
         np.testing.assert_allclose(found, expected, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("formula", "covariates"),
+    [
+        ("choice ~ brand * price + folding * age", None),
+        ("choice ~ (brand * price | id)", "age * commuter"),
+        ("choice ~ price * age", None),
+    ],
+)
+def test_the_prior_of_utilities_is_the_same_for_any_origin(table, formula, covariates):
+    data = with_none(table).eval("age = id * 7 % 11")
+    options = {"covariates": covariates, "alternative": "option", "none": {"option": 4}}
+    formula = formula.replace("~ ", "~ none:age + ") if "age" in formula else formula
+    expected = utility_covariance(formula, data, **options)
+    moved = data.assign(price=data.price + 9000, age=data.age + 2020)
+    np.testing.assert_allclose(utility_covariance(formula, moved, **options), expected, atol=1e-6)
 
 
 def test_the_prior_of_a_difference_is_the_same_for_any_two_levels(table):

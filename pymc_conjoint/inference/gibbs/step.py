@@ -43,8 +43,6 @@ class HierarchicalGibbs(BlockedStep):
         How many sweeps make one step.
     target_accept : float
     rng : seed, optional
-    initial_point, compile_kwargs, blocked
-        Accepted, as for other step methods, and not used.
 
     Raises
     ------
@@ -68,7 +66,6 @@ class HierarchicalGibbs(BlockedStep):
 
     def __new__(cls, vars: Any = None, **kwargs: Any) -> "HierarchicalGibbs":
         """Never split into one step for each variable."""
-        kwargs = {name: value for name, value in kwargs.items() if name != "blocked"}
         return super().__new__(cls, [vars], **kwargs)
 
     def __init__(
@@ -79,9 +76,6 @@ class HierarchicalGibbs(BlockedStep):
         sweeps: int = SWEEPS_PER_STEP,
         target_accept: float = 0.8,
         rng: Any = None,
-        initial_point: Any = None,
-        compile_kwargs: Any = None,
-        blocked: bool = True,
     ) -> None:
         check_count("sweeps", sweeps)
         check_acceptance(target_accept)

@@ -136,7 +136,7 @@ class Target:
             rate[np.arange(size) != price] *= rate[price]
         gram = self.packed.gram[:size, :size] * np.outer(rate[self.order], rate[self.order])
         # No answer depends on what all the levels of an attribute share.
-        shared = null_space(self.hierarchy.effects.contrasts)[self.order]
+        shared = null_space(self.hierarchy.effects.scaled_contrasts)[self.order]
         gram = _block_diagonal(gram + shared @ shared.T, np.eye(len(self.extras.start)))
         if design.study.scale and not layout.pinned.any():
             # The first cutpoint is an intercept, nearly collinear with any number far from zero.

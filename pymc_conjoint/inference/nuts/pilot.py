@@ -95,7 +95,7 @@ def run_pilot(model: pm.Model, record: Hierarchy, rng: np.random.Generator) -> P
     if not size:
         return Pilot(start, hessian, pulls)
     scale = target.scale[0, record.effects.layout.random]
-    to_effects = scale[:, None] * np.linalg.pinv(record.effects.between_slopes)
+    to_effects = scale[:, None] * record.effects.inverse(only_random=True)
     pulls = pulls.T[target.packed.lanes] @ to_effects
     hessian = to_effects.T @ hessian @ to_effects
     if record.layout.pinned[record.layout.random[0]]:

@@ -34,8 +34,8 @@ def test_chains_are_extended_and_thinned_until_they_converge(bikes, monkeypatch)
     assert posterior.attrs["sweeps_per_draw"] > 3
     assert 160 <= posterior.sizes["draw"] <= 320
     scales = posterior.to_dataset()[["beta_mean", "beta_sd"]]
-    assert az.ess(scales).to_dataarray().min() >= posterior.attrs["min_ess"] >= 400
-    assert az.rhat(scales).to_dataarray().max() <= posterior.attrs["max_rhat"] <= 1.01
+    assert az.ess(scales).to_dataarray().min() + 1e-9 >= posterior.attrs["min_ess"] >= 400
+    assert az.rhat(scales).to_dataarray().max() - 1e-9 <= posterior.attrs["max_rhat"] <= 1.01
 
 
 def test_extension_stops_at_the_cap_and_says_so(bikes, monkeypatch):
@@ -90,7 +90,8 @@ def test_initvals_set_the_start(table):
     assert moved[1].equals(usual[1])
     (target,) = read_targets(pc.build_model(pc.Design(RANDOM, table, task="task")))
     chain = Alone(target, 0.8).chain(np.random.default_rng(0), target.hierarchy.as_effects(far), 0)
-    start = population_draws(target, Draws(*(p[None, None] for p in chain.state[:6]), *[None] * 3))
+    draws = Draws(*(part[None, None] for part in chain.state[:8]), *[None] * 3)
+    start = population_draws(target, draws)
     np.testing.assert_allclose(start["mean"][0, 0], far["beta_mean"], atol=1e-9)
 
 
@@ -110,9 +111,8 @@ def test_sixty_slopes_and_more_slopes_than_people():
     rng = np.random.default_rng(0)
     data = pc.simulate_study(12, 20, random_seed=0)
     columns = {f"x{k}": rng.integers(0, 2, len(data)) for k in range(60)}
-    posterior = brief_fit(
-        f"choice ~ ({' + '.join(columns)} | id)", data.assign(**columns), draws=60
-    ).posterior
+    formula = f"choice ~ ({' + '.join(columns)} | id)"
+    posterior = brief_fit(formula, data.assign(**columns), draws=60, priors={"eta": 2}).posterior
     corr = posterior["beta_corr"].values[..., *np.tril_indices(60, -1)]
     # So little data leaves the correlations near their prior.
     assert corr.std() == pytest.approx((60 + 2 * 2 - 1) ** -0.5, rel=0.1)

@@ -87,7 +87,7 @@ class Case:
         self.state = chain.state
         model = remove_value_transforms(model)
         self.names = [v.name for v in model.free_RVs]
-        self.terms = model.compile_logp(sum=False)
+        self.terms = model.compile_logp(sum=False, mode="FAST_COMPILE")
         self.term_names = [v.name for v in model.basic_RVs]
         sizes = self.posterior.together.sum(1)
         degrees = (sizes + 2 * self.posterior.eta - 1) / self.state.strength**2

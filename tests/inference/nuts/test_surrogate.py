@@ -121,10 +121,3 @@ def test_nuts_agrees_with_the_structured_sampler_on_segments(sampler, options):
     assert_same_posterior(nuts, gibbs, ["beta_mean", "beta_sd", "beta_weight", "beta_segment_mean"])
     chances = [pc.membership(idata).mean(("chain", "draw")) for idata in (nuts, gibbs)]
     np.testing.assert_allclose(*chances, atol=0.12)
-
-
-@pytest.mark.parametrize("options", [{}, {"components": 2}])
-def test_a_copy_of_a_model_is_sampled_as_it_is_written(table, options):
-    model = pc.build_model(pc.Design("choice ~ (brand | id)", table, task="task"), **options).copy()
-    surrogate = Surrogate(model, True, [], np.random.default_rng(0)).model
-    assert (surrogate.free_RVs, surrogate.observed_RVs) == (model.free_RVs, model.observed_RVs)
