@@ -142,4 +142,5 @@ def trolley(terms="action + intention + contact + mo(edu)"):
     }
     study["levels"] = {"edu": EDUCATION}
     means = {coef: step if "mo(" in coef else slope for coef in pc.Design(**study).coefs}
-    return study | {"priors": {"cutpoints": pm.Normal.dist(0, 1.5), "mean": means}}
+    priors = {"cutpoints": pm.Normal.dist(0, 1.5)} | ({"mean": means} if means else {})
+    return study | {"priors": priors}

@@ -33,9 +33,6 @@ def test_each_argument_changes_the_result_or_is_refused(name, tmp_path, monkeypa
     assert name in CASES, f"{name} has no cases"
     assert takes_others == (name in FORWARDED), "forwards= must say what **kwargs stands for"
 
-    if "blocked" in parameters(PUBLIC[name]):
-        pytest.xfail("HierarchicalGibbs accepts three arguments that it does not use")
-
     walk = Walk(name, PUBLIC[name], tmp_path, monkeypatch)
     CASES[name](walk)
     if takes_others:

@@ -8,12 +8,7 @@ import pytest
 import pymc_conjoint as pc
 from tests.samples import BRIEF, QUIET, probabilities, slow_but
 
-PRIORS = {
-    "mean": pm.Normal.dist(0, 3),
-    "gamma": pm.Normal.dist(0, 3),
-    "sd": pm.HalfNormal.dist(2),
-    "eta": 2,
-}
+PRIORS = {"mean": pm.Normal.dist(0, 3), "sd": pm.HalfNormal.dist(2), "eta": 2}
 MINIVANS = pd.DataFrame(
     [
         (7, "2ft", "hyb", 30),
@@ -32,7 +27,8 @@ def assert_mean(draws, expected, tolerance):
 
 
 def test_minivans(shared):
-    idata = pc.fit(**shared.minivans(), priors=PRIORS, draws=3000, **QUIET)
+    priors = PRIORS | {"gamma": pm.Normal.dist(0, 3)}
+    idata = pc.fit(**shared.minivans(), priors=priors, draws=3000, **QUIET)
     posterior = idata.posterior
     assert_mean(posterior["beta_mean"], [-0.62, -0.38, 0.58, -1.00, -1.93, -1.15, -2.12], 0.015)
     assert_mean(posterior["beta_gamma"], [1.50, 1.60, 0.26, -0.12, -0.18, -0.29, -0.49], 0.02)

@@ -1,6 +1,7 @@
 """Maximum-likelihood and design-based estimates, against the values in ../shared/data."""
 
 import numpy as np
+import pymc as pm
 import pytest
 
 import pymc_conjoint as pc
@@ -9,6 +10,8 @@ from tests.studies import CAMERA_TERMS
 from tests.test_public_studies import MINIVANS, assert_mean
 
 FOUR_DIGITS = 5.1e-5
+#: The published values have wide, fixed priors, or none.
+UNSHRUNK = {"mean": pm.Normal.dist(0, 3)}
 
 
 def assert_estimates(fit, expected, variable="estimate"):
@@ -136,7 +139,8 @@ def test_candidate(shared):
 def test_candidate_with_a_bayesian_logit(shared):
     study = pooled(shared.candidate())
     study["formula"] += " + (1 | resID)"
-    means = pc.marginal_means(pc.fit(**study, family="binary", **QUIET), "atreligion")
+    idata = pc.fit(**study, family="binary", priors=UNSHRUNK, **QUIET)
+    means = pc.marginal_means(idata, "atreligion")
     mormon = means.sel(level="atreligion[Mormon]")
     gap = pc.contrast(means, level=("atreligion[Mormon]", "atreligion[Catholic]"))
     for draws, expected in [(mormon, [0.418, 0.381, 0.456]), (gap, [-0.107, -0.160, -0.054])]:
@@ -184,7 +188,13 @@ def test_immigration(shared):
 def test_immigration_with_a_model(shared, extra):
     study = pooled(shared.immigration())
     study["formula"] += extra
-    assert_mean(pc.amce(pc.fit(**study, **QUIET), "Job").sel(level="Job[Doctor]"), 0.157, 0.035)
+    unshrunk, default = (
+        pc.amce(pc.fit(**study, priors=priors, **QUIET), "Job").sel(level="Job[Doctor]")
+        for priors in (UNSHRUNK, None)
+    )
+    assert_mean(unshrunk, 0.157, 0.035)
+    # The default shrinks the largest of eleven jobs, by less than its own uncertainty allows.
+    assert default.quantile(0.025) < 0.157 < default.quantile(0.975)
 
 
 @pytest.mark.parametrize(

@@ -149,6 +149,10 @@ def amce(
     check_rivals_can_be_ignored(study)
     survey.constraints.report(survey.names)
     reported = {name: survey.steps[name] for name in survey.names}
+    # One dict of references may serve several calls, each about some of its attributes.
+    if isinstance(reference, Mapping) and reported.keys() & reference.keys():
+        unreported = survey.steps.keys() - reported.keys()
+        reference = {name: level for name, level in reference.items() if name not in unreported}
     compared = comparisons(study.coding.variables, reported, reference, at, step)
     compared = {name: _between_levels(study, name, own) for name, own in compared.items()}
     if not common_support:

@@ -1,15 +1,17 @@
 """The absolute value of a Student-t variable, as a PyMC distribution."""
 
+import math
 from typing import Any, Self
 
-import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.continuous import PositiveContinuous
 from pymc.distributions.distribution import SymbolicRandomVariable
 from pymc.distributions.shape_utils import implicit_size_from_params, rv_size_is_none
-from pymc.pytensorf import normalize_rng_param
+from pymc.pytensorf import floatX, normalize_rng_param
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.utils import normalize_size_param
+
+_LOG_ROOT_PI = math.log(math.pi) / 2
 
 
 class _FoldedStudentTRV(SymbolicRandomVariable):
@@ -37,8 +39,8 @@ class FoldedStudentT(PositiveContinuous):
 
     @classmethod
     def dist(cls, nu: Any, mu: Any, sigma: Any, **kwargs: Any) -> TensorVariable:
-        """Return the unnamed distribution of ``abs(mu + sigma * t)``."""
-        return super().dist([nu, mu, sigma], **kwargs)
+        """Return the unnamed distribution of ``abs(mu + sigma * t)``, for a positive ``mu``."""
+        return super().dist([floatX(nu), mu, sigma], **kwargs)
 
     def support_point(rv: Any, size: Any, nu: Any, mu: Any, sigma: Any) -> TensorVariable:
         """Return a start."""
@@ -46,6 +48,9 @@ class FoldedStudentT(PositiveContinuous):
 
     def logp(value: Any, nu: Any, mu: Any, sigma: Any) -> TensorVariable:
         """Return the log-density, which adds up the two values that fold to this one."""
-        unfolded = pm.StudentT.dist(nu, mu=mu, sigma=sigma)
-        both = pt.logaddexp(pm.logp(unfolded, value), pm.logp(unfolded, -value))
-        return pt.where(value < 0, -float("inf"), both)
+        near = nu + pt.square((value - mu) / sigma)
+        far = nu + pt.square((value + mu) / sigma)
+        power = (nu + 1) / 2
+        constant = pt.gammaln(power) - pt.gammaln(nu / 2) + nu * pt.log(nu) / 2 - _LOG_ROOT_PI
+        both = pt.log1p((near / far) ** power) - power * pt.log(near)
+        return pt.where(value < 0, -math.inf, floatX(constant) + both - pt.log(sigma))

@@ -95,14 +95,24 @@ class DefaultPrior:
         """Return the centres and sigmas, given the variables of the learned scales."""
         if (self.factors < 0).all():
             return self.centre, self.sigma
-        # The position -1 finds the zero at the end.
-        logs = pt.concatenate([*map(pt.log, scales), pt.zeros(1)])
-        log_variation = logs[self.factors[..., VARIATION]]
-        log_product = logs[np.delete(self.factors, VARIATION, axis=-1)].sum(axis=-1)
-        is_logarithm = self.is_logarithm.astype(logs.dtype)
-        multiplier = pt.exp((1 - is_logarithm) * log_product)
-        centre = self.centre.astype(logs.dtype) * multiplier + is_logarithm * log_product
-        return centre, self.sigma.astype(logs.dtype) * multiplier * pt.exp(log_variation)
+        logs = pt.concatenate([pt.log(scale) for scale in scales])
+        count = sum(scale.type.shape[0] for scale in scales)
+        # Products with constant matrices compile several times faster than indexing does.
+        has = self.factors[..., None] == np.arange(count)
+        in_product = np.delete(has, VARIATION, axis=-2).any(axis=-2)
+        in_sigma = has.any(axis=-2) & ~(in_product & self.is_logarithm[..., None])
+
+        def log_of(is_factor: np.ndarray) -> TensorVariable:
+            matrix = is_factor.reshape(-1, count).astype(logs.dtype)
+            return (matrix @ logs).reshape(self.sigma.shape)
+
+        centre = self.centre.astype(logs.dtype)
+        is_rescaled = self.is_rescaled
+        if centre[is_rescaled].any():
+            centre = centre * pt.exp(log_of(in_product & is_rescaled[..., None]))
+        if self.is_logarithm.any():
+            centre = centre + log_of(in_product & self.is_logarithm[..., None])
+        return centre, self.sigma.astype(logs.dtype) * pt.exp(log_of(in_sigma))
 
 
 @dataclass(frozen=True)

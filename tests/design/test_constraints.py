@@ -32,16 +32,27 @@ def test_constraints_hold_against_the_data_for_everyone_in_every_draw(table, for
         ).all()
 
 
-def test_a_lognormal_slope_has_its_own_priors_and_leaves_the_others(table):
-    design, spread = pc.Design(RANDOM, table, task="task"), table.price.std(ddof=0)
+def test_a_lognormal_slope_has_its_own_priors_and_leaves_the_others():
+    design = pc.Design(RANDOM, pc.simulate_study(20, 8, random_seed=0), task="task")
+    spread = design.array("price").std()
     model = pc.build_model(design, constraints={"price": "negative"}, symmetric=False)
+    learned = {
+        "beta_size_scale": np.array([2.0, 0.6, 0.3]),
+        "beta_term_scale": np.full(4, 1.5),
+        "beta_relevance_scale": np.ones(3),
+    }
+    assert model.coords["scaled_size"] == ("mean", "sd", "log_sd")
+    model = pm.do(model, learned)
     value = np.full(6, 0.7)
+    typical_sd = np.array([0.6] * 5 + [0.3])
+    unfolded = stats.t(7, typical_sd, typical_sd / 2)
     expected = {
-        "beta_mean": stats.norm([0] * 5 + [-np.log(spread)], [3] * 5 + [1]),
-        "beta_sd": stats.halfnorm(0, [2] * 5 + [0.5]),
+        "beta_mean": stats.norm([0] * 5 + [np.log(3 / spread)], [3] * 5 + [1]).pdf(value),
+        "beta_sd": unfolded.pdf(value) + unfolded.pdf(-value),
     }
     for name, density in expected.items():
-        np.testing.assert_allclose(pm.logp(model[name], value).eval(), density.logpdf(value))
+        found = pm.logp(model[name], value).eval(mode="FAST_COMPILE")
+        np.testing.assert_allclose(found, np.log(density), rtol=1e-6)
 
 
 @pytest.mark.parametrize("options", [{"constraints": BOTH}, {"wtp": "price", "constraints": BOTH}])

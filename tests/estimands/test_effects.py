@@ -121,11 +121,8 @@ def test_dummies_that_exclude_one_another_must_be_grouped(table):
     ungrouped = brief_fit(formula, wide)
     with pytest.raises(ValueError, match=r"Birch.*Cedar.*attributes="):
         pc.amce(ungrouped)
-    expected, against_first = (
-        pc.amce(brief_fit("choice ~ (brand + folding | id)", table, symmetric=flag))
-        for flag in (True, False)
-    )
-    np.testing.assert_allclose(pc.amce(ungrouped, "folding"), against_first[..., 3:])
+    assert pc.amce(ungrouped, "folding").level.values.tolist() == ["folding[no]", "folding[yes]"]
+    expected = pc.amce(brief_fit("choice ~ (brand + folding | id)", table))
     for dummies, reference in [
         (["Aster", "Birch", "Cedar"], "Aster"),
         (["Birch", "Cedar"], "other"),

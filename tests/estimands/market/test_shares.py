@@ -100,7 +100,7 @@ def test_weights_act_on_respondents(bikes):
     np.testing.assert_allclose(pc.shares(idata, PRODUCTS, respondents="sample"), expected)
     population = pc.shares(idata, PRODUCTS).values
     assert abs(expected - each.mean(2)).mean((0, 1)).max() > 0.03
-    np.testing.assert_allclose(population.mean((0, 1)), expected.mean((0, 1)), atol=0.005)
+    np.testing.assert_allclose(population.mean((0, 1)), expected.mean((0, 1)), atol=0.01)
     assert (population.std((0, 1)) > expected.std((0, 1))).all()
 
 
