@@ -28,7 +28,7 @@ def structured(model):
     "options",
     [
         {"sampler": "nutpie"},
-        {"sampler": "nutpie", "backend": "jax"},
+        pytest.param({"sampler": "nutpie", "backend": "jax"}, marks=pytest.mark.slow),
         pytest.param({"sampler": "numpyro"}, marks=pytest.mark.slow),
         pytest.param({"sampler": "pymc", "cores": 1}, marks=pytest.mark.slow),
     ],

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from pymc_conjoint.families.compiling import addressed, inlined, inner
+from pymc_conjoint.families.compiling import addressed, borrowed, inlined, inner
 from pymc_conjoint.inference.gibbs.algebra import assign, transposed, whitener
 from pymc_conjoint.inference.gibbs.densities import (
     CENTRE,
@@ -101,7 +101,7 @@ def _move_given_entries(posterior: Posterior, state: State, rng: np.random.Gener
     assign(values[first_scale:], state.scales)
     for direction in range(len(learned.directions) - 1):
         changes = learned.changes[learned.directions[direction] : learned.directions[direction + 1]]
-        context = (changes, learned.is_logarithm, state.priors, values)
+        context = (changes, learned.is_logarithm, state.priors, borrowed(values))
         width = max(_LEAST_SLICE_WIDTH, _SLICE_WIDTH / np.sqrt(len(changes)))
         step = _scale_step(context, width, rng)
         growth = np.exp(step)

@@ -1,5 +1,9 @@
 """Whole sweeps: which moves a model needs, and running them in turn."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numba
 import numpy as np
 
@@ -36,6 +40,19 @@ def prepare(posterior: Posterior, state: State, tuning: Tuning, rng: np.random.G
     update_mass(posterior, state, tuning, False)
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Pause the garbage collector, whose passes over numba's new objects would slow a small fit."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_collector_paused()
 def compile_moves(
     posterior: Posterior, state: State, tuning: Tuning, rng: np.random.Generator
 ) -> tuple[int, np.ndarray, np.ndarray]:

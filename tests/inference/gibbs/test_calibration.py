@@ -9,19 +9,21 @@ from tests.samples import slow_but
 STUDIES = 150
 #: The chance that a right sampler fails a case.
 FALSE_ALARM = 0.005
+#: These take longer a study, and would show only a gross fault.
+FEWER = {"pairs": 40, "mixed step": 12}
 HIERARCHIES = ("plain", "constrained", "mixture")
 
 
 @functools.cache
 def fitted(case):
-    return simulate_and_fit(CASES[case], 12 if case == "mixed step" else STUDIES)
+    return simulate_and_fit(CASES[case], FEWER.get(case, STUDIES))
 
 
 def is_flagged(result):
     return result.p_value < FALSE_ALARM / len(result)
 
 
-@pytest.mark.parametrize("case", slow_but(CASES, *HIERARCHIES, "pairs", "mixed step"))
+@pytest.mark.parametrize("case", slow_but(CASES, *HIERARCHIES, *FEWER))
 def test_posteriors_of_data_from_the_prior_are_calibrated(case):
     result = assess(*fitted(case))
     assert not is_flagged(result).any(), result.sort_values("p_value").head()

@@ -64,6 +64,7 @@ def test_single_precision_has_the_same_density(table, kind):
     np.testing.assert_allclose(single[1], double[1], atol=1e-4 * np.abs(double[1]).max())
 
 
+@pytest.mark.slow
 def test_vectorised_chains_in_single_precision_have_no_bias(table):
     formula, options = (
         "choice ~ (brand + price | id)",
