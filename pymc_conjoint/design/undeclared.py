@@ -61,6 +61,10 @@ def blank_options(
             blank &= np.isin([level.lower() for level in variable.levels], zeros)[profiles[name]]
         else:
             blank &= profiles[name] == 0
+    # A balanced design also shows each price once a task, but not always on the same option.
+    markers = [profiles[name][blank] for name in variables if name not in names]
+    if any(len(np.unique(values)) > 1 for values in markers):
+        return np.zeros_like(blank)
     return blank
 
 

@@ -1,6 +1,6 @@
 """Whom an estimand is about: the meaning of ``respondents=`` and ``by=``."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
@@ -9,13 +9,14 @@ import pandas as pd
 
 from pymc_conjoint.design.groups import By, OwnColumn, bins_by_column, split, with_own_columns
 from pymc_conjoint.design.people import in_order_of, read_weights
-from pymc_conjoint.design.steps import combination_codes
+from pymc_conjoint.design.steps import MAX_TESTED_VALUES, combination_codes
 from pymc_conjoint.design.study import Study
 from pymc_conjoint.estimands.fitted import Fitted
 from pymc_conjoint.estimands.personas import Strata, read_personas, weight_strata
 from pymc_conjoint.estimands.shrinkage import Correction
+from pymc_conjoint.estimands.subgroup_fit import require_subgroups_fit
 from pymc_conjoint.estimands.traits import Traits, code_people
-from pymc_conjoint.io.columns import label_of, require_column
+from pymc_conjoint.io.columns import is_number, label_of, require_column
 from pymc_conjoint.io.frames import as_pandas
 
 type Respondents = Literal["population", "sample", "typical"] | pd.DataFrame
@@ -135,9 +136,16 @@ def _kinds(group: np.ndarray, *matrices: np.ndarray) -> tuple[np.ndarray, np.nda
 
 
 def choose_audience(
-    fitted: Fitted, respondents: Respondents, by: By, by_segment: bool = False
+    fitted: Fitted,
+    respondents: Respondents,
+    by: By,
+    by_segment: bool = False,
+    attributes: Sequence[str] | None = None,
 ) -> Audience:
-    """Turn ``respondents=`` and ``by=`` into people, weights and groups."""
+    """Turn ``respondents=`` and ``by=`` into people, weights and groups.
+
+    ``attributes`` are those whose slopes the result is about; by default, all.
+    """
     respondents = as_pandas(respondents)
     bins = bins_by_column(by)
     if "segment" in bins and fitted.segments > 1:
@@ -145,16 +153,30 @@ def choose_audience(
         by_segment = True
     if isinstance(respondents, pd.DataFrame):
         audience = _personas(fitted, respondents, bins)
+        groupings = _groups_of_traits(fitted)
     elif isinstance(respondents, str) and respondents in _MODES:
         audience = _respondents(fitted, respondents, bins)
+        groupings = {" * ".join(map(str, bins)): audience.group} if bins else {}
     else:
         raise ValueError(
             f"respondents= must be one of {_MODES} or a DataFrame, not {respondents!r}."
         )
+    wanted = fitted.study.attributes if attributes is None else attributes
+    require_subgroups_fit(fitted, groupings, wanted, is_own=audience.slopes == "own")
     if not by_segment:
         return audience
     coords = audience.coords | {"segment": list(range(fitted.segments))}
     return replace(audience, coords=coords, split=fitted.segments)
+
+
+def _groups_of_traits(fitted: Fitted) -> dict[str, np.ndarray]:
+    """Group the respondents by each column that personas set: by its values, or in thirds."""
+    groupings = {}
+    for name, column in Traits.of(fitted).variables.items():
+        if is_number(column) and column.nunique() > MAX_TESTED_VALUES:
+            column = pd.qcut(column, 3, duplicates="drop")
+        groupings[str(name)] = pd.factorize(column)[0]
+    return groupings
 
 
 def each_respondent(fitted: Fitted) -> Audience:

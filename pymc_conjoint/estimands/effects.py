@@ -296,8 +296,11 @@ def _totals(
     fitted: Fitted, survey: Survey, respondents: Respondents, asked: list[_Asked], min_repeats: int
 ) -> tuple[Audience, list[np.ndarray]]:
     """Return, for each attribute, totals with axes (2, chain, draw, group, stratum, ., level)."""
-    fitted = replace(fitted, study=survey.study)
-    audience = choose_audience(fitted, respondents, survey.by_people)
+    audience = choose_audience(fitted, respondents, survey.by_people, attributes=survey.names)
+    if survey.study is not fitted.study:
+        # A target's profiles have no answers by which to judge the subgroups again.
+        fitted = replace(fitted, study=survey.study)
+        audience = choose_audience(fitted, respondents, survey.by_people, attributes=[])
     questions = [family for family, _ in asked]
     _check_subgroups(fitted, survey, audience)
     totals = predict_totals(fitted, audience, survey.study, questions, min_repeats)

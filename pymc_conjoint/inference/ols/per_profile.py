@@ -5,7 +5,7 @@ import numpy as np
 from pymc_conjoint.design.steps import steps_of
 from pymc_conjoint.design.study import Study
 from pymc_conjoint.inference.ols.grouping import consecutive_tasks
-from pymc_conjoint.inference.ols.rivals import rivals_confound
+from pymc_conjoint.inference.ols.rivals import rivals_confound, unknown_rivals_confound
 
 
 def check_rivals_can_be_ignored(study: Study) -> None:
@@ -21,7 +21,11 @@ def check_rivals_can_be_ignored(study: Study) -> None:
         task = consecutive_tasks(study.respondent_index, response)
     variables = study.coding.variables
     levels = [steps_of(variables[name], study.profiles[name]).shown for name in study.attributes]
-    if task is not None and rivals_confound(response, levels, task):
+    if task is None:
+        is_confounded = unknown_rivals_confound(response, levels, study.respondent_index)
+    else:
+        is_confounded = rivals_confound(response, levels, task)
+    if is_confounded:
         raise ValueError(
             f"family={study.family!r} fits each profile alone, but a task's profiles compete for "
             "its answer here, and the design did not draw them independently. An AMCE would "

@@ -52,6 +52,22 @@ def rivals_confound(response: np.ndarray, levels: list[np.ndarray], task: np.nda
     return _levels_depend_on_rivals(attributes, task[order])
 
 
+def unknown_rivals_confound(
+    response: np.ndarray, levels: list[np.ndarray], person: np.ndarray
+) -> bool:
+    """Tell the same where the tasks are unknown, by taking each person's rows as one task.
+
+    Only people with the usual number of rows count, so that a few lost rows hide nothing.
+    """
+    sizes = np.bincount(person)
+    usual = np.bincount(sizes[sizes > 0]).argmax()
+    kept = sizes[person] == usual
+    if usual < 2 or not np.ptp(response[kept]):
+        return False
+    task = pd.factorize(person[kept])[0]
+    return rivals_confound(response[kept], [shown[kept] for shown in levels], task)
+
+
 def _levels_depend_on_rivals(attributes: list[np.ndarray], task: np.ndarray) -> bool:
     """Test whether a profile's levels say anything about those of its rivals.
 

@@ -23,7 +23,7 @@ from pymc_conjoint.design.undeclared import blank_options
 from pymc_conjoint.families import get_family
 from pymc_conjoint.families.base import Response
 from pymc_conjoint.inference.ols.grouping import find_tasks
-from pymc_conjoint.inference.ols.rivals import rivals_confound
+from pymc_conjoint.inference.ols.rivals import rivals_confound, unknown_rivals_confound
 from pymc_conjoint.io.columns import NOT_SHOWN, require_column
 from pymc_conjoint.io.frames import Table, as_pandas
 
@@ -136,6 +136,14 @@ class Rows(NamedTuple):
             if rows.depend_on_rivals(task[rows.tasks.row[rows.tasks.available]]):
                 kwargs["task"] = argument
                 return cls.read(formula, data, by, **kwargs), True
+            return rows, False
+        levels = [steps.shown for steps in rows.steps.values()]
+        if unknown_rivals_confound(rows.response, levels, rows.cluster):
+            raise ValueError(
+                "These answers compete within tasks, and the design did not draw a task's profiles "
+                "independently, so least squares would include the rivals' effects. Name the "
+                "tasks' column in task=."
+            )
         return rows, False
 
     def depend_on_rivals(self, task: np.ndarray) -> bool:

@@ -212,3 +212,16 @@ def test_the_limits_as_plain_data(cruise):
     rules = ProductSpace.of(Study.from_fit(cruise)[0]).as_rules()
     limits = [(rule["when"], rule["low"], rule["high"]) for rule in rules]
     assert limits == [({"days": [7]}, 700, 1400), ({"days": [10]}, 1000, 2000)]
+
+
+def test_a_mode_to_which_some_attributes_do_not_apply_is_no_none_option():
+    attributes = {"mode": ["car", "bus", "train"], "cost": [2, 4, 6], "wait": [5, 10, 20]}
+    conditional = {"wait": {"mode": ["bus", "train"]}}
+    plan = pc.generate_design(
+        attributes, labelled="mode", conditional=conditional, versions=10, tasks=8, random_seed=1
+    )
+    formula = "choice ~ mode + cost + wait"
+    data = pc.simulate_choices(formula, plan, respondents=300, mean={"cost": -0.2}, random_seed=1)
+    cost = pc.partworths(pc.mle(formula, data, task="task", respondent="id"))
+    gap = cost.sel(level="cost[6]") - cost.sel(level="cost[2]")
+    assert gap.mean() == pytest.approx(-0.8, abs=0.15)

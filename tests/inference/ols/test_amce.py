@@ -259,3 +259,19 @@ def test_on_the_camera_study_the_amce_is_the_models(shared):
     # Least squares gives -0.405 for the highest price.
     np.testing.assert_allclose(table.estimate, modelled, atol=0.005)
     assert table.estimate["price[2.79]"] == pytest.approx(-0.344, abs=0.001)
+
+
+def test_dependent_rivals_are_refused_where_their_tasks_cannot_be_found():
+    attributes = {"eco": ["no", "yes"], "size": list("sml")}
+    plan = pc.generate_design(attributes, versions=50, tasks=8, options=2, random_seed=1)
+    formula = "choice ~ eco + size"
+    data = pc.simulate_choices(
+        formula, plan, respondents=400, mean={"eco[yes]": 0.5}, random_seed=1
+    )
+    stacked = data.sort_values(["id", "option"])[["id", "eco", "size", "choice"]]
+    for table in (stacked, data.assign(choice=2 - data.choice)):
+        with pytest.raises(ValueError, match="column in task="):
+            pc.amce_ols(formula, table, respondent="id")
+    per_profile = pc.mle(formula, data.drop(index=5), family="binary", respondent="id")
+    with pytest.raises(ValueError, match="rivals' effects"):
+        pc.amce(per_profile)
