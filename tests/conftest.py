@@ -74,5 +74,5 @@ def brief_sampling(monkeypatch):
     nuts = {"draws": 4, "tune": 4, "cores": 1, "nuts_sampler": "pymc"}
     monkeypatch.setattr(pm, "sample", shortened(pm.sample, **nuts))
     # So few draws take far less time than compiling for them would.
-    with pytensor.config.change_flags(mode="FAST_COMPILE"):
+    with pytensor.config.change_flags(mode="FAST_COMPILE", cxx=""):
         yield

@@ -7,7 +7,6 @@ posterior, the rank of each true value among its draws is uniform.
 """
 
 import argparse
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -19,9 +18,13 @@ from scipy import stats
 from scipy.special import log_softmax
 
 import pymc_conjoint as pc
+from pymc_conjoint.design.recognition import find_likelihoods
 from pymc_conjoint.inference.convergence import monitored_entries, scalar_entries
+from pymc_conjoint.inference.gibbs.eligibility import read_targets
+from pymc_conjoint.inference.gibbs.schemes import Alone
+from pymc_conjoint.inference.gibbs.target import Target
 
-DRAWS, THIN = 600, 10
+TUNE, DRAWS, THIN = 60, 600, 10
 TIGHT = {"mean": pm.Normal.dist(0, 1), "gamma": pm.Normal.dist(0, 1), "sd": pm.HalfNormal.dist(1)}
 OTHER = {
     "mean": pm.StudentT.dist(4, mu=0.5, sigma=0.5),
@@ -106,6 +109,22 @@ def quantities(model, design, values):
     return entries
 
 
+def sampled_in_turn(case, design, seed):
+    """Return the posterior of a model that has other variables than the hierarchy's."""
+    options = {"tune": TUNE, "chains": 1, "progressbar": False, "compute_convergence_checks": False}
+    idata = pc.sample(DRAWS, model=case.build(design), sampler="gibbs", random_seed=seed, **options)
+    return {name: draws.values[:, ::THIN] for name, draws in idata.posterior.items()}
+
+
+def sampled_alone(target, seed):
+    scheme = Alone(target, 0.8)
+    rng = np.random.default_rng(seed)
+    chain = scheme.chain(rng, {}, TUNE)
+    chain.warm_up(0, TUNE, TUNE)
+    kept = scheme.draw(chain, DRAWS // THIN, THIN)
+    return scheme.values({name: draws[None] for name, draws in kept.items()}, rng, map)
+
+
 def simulate_and_fit(case, studies):
     """Return each quantity's name, its true values (study, quantity), and its draws behind them."""
     data = pc.simulate_study(case.people, case.tasks, case.options, random_seed=1)
@@ -113,26 +132,25 @@ def simulate_and_fit(case, studies):
     arguments = {"task": "task", "respondent": "id"}
     if "|" in case.formula:
         arguments["covariates"] = "commuter"
-    model = case.build(pc.Design(case.formula, data, **arguments))
+    design = pc.Design(case.formula, data, **arguments)
+    model = case.build(design)
     variables = [*model.unobserved_RVs, model["choice"]]
     simulated = dict(zip((v.name for v in variables), pm.draw(variables, studies, 1), strict=True))
+    (likelihood,) = find_likelihoods(model)
+    (first,) = read_targets(model)
+    parts = (likelihood, likelihood.affine(), likelihood.task_weights(), first.variables)
     truths, draws = [], []
-    for study in range(studies):
-        chosen = np.repeat(simulated["choice"][study], case.options) + 1 == data.option
-        with warnings.catch_warnings(action="ignore", category=UserWarning):
-            design = pc.Design(case.formula, data.assign(choice=chosen), **arguments)
-        posterior = pc.sample(
-            DRAWS,
-            model=case.build(design),
-            sampler="gibbs",
-            tune=60,
-            chains=1,
-            random_seed=study,
-            progressbar=False,
-            compute_convergence_checks=False,
-        ).posterior
+    for study, answers in enumerate(simulated["choice"]):
+        # Building a model takes longer than sampling it, so one design gets each study's answers.
+        design.observed = answers
+        if first.is_whole:
+            posterior = sampled_alone(Target(*parts), study)
+        else:
+            chosen = np.repeat(answers, case.options) + 1 == data.option
+            answered = pc.Design(case.formula, data.assign(choice=chosen), **arguments)
+            posterior = sampled_in_turn(case, answered, study)
         truth = quantities(model, design, {n: v[None, [study]] for n, v in simulated.items()})
-        found = quantities(model, design, {n: v.values[:, ::THIN] for n, v in posterior.items()})
+        found = quantities(model, design, posterior)
         truths.append([truth[name][0, 0] for name in truth])
         draws.append([found[name][0] for name in truth])
     return list(truth), np.array(truths), np.array(draws)

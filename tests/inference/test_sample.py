@@ -27,8 +27,8 @@ def structured(model):
 @pytest.mark.parametrize(
     "options",
     [
-        {"sampler": "nutpie"},
-        pytest.param({"sampler": "nutpie", "backend": "jax"}, marks=pytest.mark.slow),
+        {"sampler": "nutpie", "backend": "jax"},
+        pytest.param({"sampler": "nutpie"}, marks=pytest.mark.slow),
         pytest.param({"sampler": "numpyro"}, marks=pytest.mark.slow),
         pytest.param({"sampler": "pymc", "cores": 1}, marks=pytest.mark.slow),
     ],

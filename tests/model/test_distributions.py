@@ -60,6 +60,7 @@ def test_impossible_choices_are_refused_before_sampling(observed):
         pc.ConditionalLogit("y", UTILITY, available=AVAILABLE, observed=observed)
 
 
+@pytest.mark.slow
 def test_a_model_on_plain_tensors_goes_through_pymc_and_arviz():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(400, 3, 2))

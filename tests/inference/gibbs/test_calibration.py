@@ -23,7 +23,7 @@ def is_flagged(result):
     return result.p_value < FALSE_ALARM / len(result)
 
 
-@pytest.mark.parametrize("case", slow_but(CASES, *HIERARCHIES, *FEWER))
+@pytest.mark.parametrize("case", slow_but(CASES, *HIERARCHIES, "pairs"))
 def test_posteriors_of_data_from_the_prior_are_calibrated(case):
     result = assess(*fitted(case))
     assert not is_flagged(result).any(), result.sort_values("p_value").head()

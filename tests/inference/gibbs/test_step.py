@@ -31,6 +31,7 @@ def test_pc_sample_takes_turns_and_agrees_with_plain_nuts(model, reference):
     assert_same_posterior(idata, reference, NAMES)
 
 
+@pytest.mark.slow
 def test_the_step_works_in_pm_sample_on_spawned_processes(model, reference):
     with model:
         step = pc.HierarchicalGibbs()

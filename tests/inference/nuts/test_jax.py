@@ -8,7 +8,7 @@ import pytest
 
 import pymc_conjoint as pc
 from pymc_conjoint.inference.nuts.surrogate import Surrogate
-from tests.samples import QUIET, assert_same_posterior, standardised_differences
+from tests.samples import QUIET, assert_same_posterior, slow_but, standardised_differences
 
 jax = pytest.importorskip("jax")
 get_jaxified_logp = pytest.importorskip("pymc.sampling.jax").get_jaxified_logp
@@ -48,7 +48,7 @@ def densities(design, options, precision):
         return np.asarray(value), flat, str(jax.make_jaxpr(batched)(points))
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", slow_but(KINDS, "covariates", "nested", "rank", "probit"))
 def test_single_precision_has_the_same_density(table, kind):
     response, terms, arguments, options = KINDS[kind]
     chosen = table.option.where(table.choice == 1).groupby([table.id, table.task]).transform("max")

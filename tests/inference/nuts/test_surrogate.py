@@ -13,6 +13,7 @@ from pymc_conjoint.inference.points import PointFunction
 from tests.samples import QUIET, assert_same_posterior, two_segments
 
 PYTHON = {"mode": "FAST_COMPILE"}
+NESTED = {"alternative": "option", "nests": [[1, 2], [3]]}
 
 
 def random_points(model, count=3):
@@ -33,15 +34,20 @@ def answers(table):
 @pytest.mark.parametrize(
     ("formula", "options"),
     [
-        ("choice ~ brand + mo(battery) + price", {}),
-        ("choice ~ (brand + mo(battery) | id)", {"alternative": "option", "nests": [[1, 2], [3]]}),
-        ("choice ~ (brand | id)", {"family": "binary", "link": "probit"}),
         ("choice ~ brand", {"family": "binary"}),
         ("rank ~ (brand | id)", {"family": "rank"}),
-        ("best ~ (brand | id)", {"family": "best_worst"}),
-        ("stars ~ (brand | id)", {"family": "ordinal", "spread": True}),
-        ("stars ~ (brand | id)", {"family": "negative_binomial"}),
-        ("score ~ (brand | id)", {"family": "normal"}),
+        *(
+            pytest.param(formula, options, marks=pytest.mark.slow)
+            for formula, options in [
+                ("choice ~ brand + mo(battery) + price", {}),
+                ("choice ~ (brand + mo(battery) | id)", NESTED),
+                ("choice ~ (brand | id)", {"family": "binary", "link": "probit"}),
+                ("best ~ (brand | id)", {"family": "best_worst"}),
+                ("stars ~ (brand | id)", {"family": "ordinal", "spread": True}),
+                ("stars ~ (brand | id)", {"family": "negative_binomial"}),
+                ("score ~ (brand | id)", {"family": "normal"}),
+            ]
+        ),
     ],
 )
 def test_the_fused_kernel_has_the_models_density_and_gradient(table, formula, options):

@@ -268,7 +268,7 @@ def test_dependent_rivals_are_refused_where_their_tasks_cannot_be_found():
     data = pc.simulate_choices(
         formula, plan, respondents=400, mean={"eco[yes]": 0.5}, random_seed=1
     )
-    stacked = data.sort_values(["id", "option"])[["id", "eco", "size", "choice"]]
+    stacked = data.iloc[np.lexsort([data.index % 2, data.id])][["id", "eco", "size", "choice"]]
     for table in (stacked, data.assign(choice=2 - data.choice)):
         with pytest.raises(ValueError, match="column in task="):
             pc.amce_ols(formula, table, respondent="id")
