@@ -195,7 +195,7 @@ def test_maximum_likelihood_maximises_the_density(case):
     assert result.attrs["errors"] == ("classical" if case.density is case.draws else "sandwich")
 
 
-@pytest.mark.parametrize("case", slow_but(CASES, "choice", "best_worst"), indirect=True)
+@pytest.mark.parametrize("case", slow_but(CASES, "choice"), indirect=True)
 def test_a_hierarchy_recovers_its_parameters_and_feeds_everything_else(case, tmp_path):
     data = simulate(case, 120, 8, MEAN + SD * np.random.default_rng(1).normal(size=(120, 3)))
     design = pc.Design(

@@ -44,6 +44,7 @@ def test_a_seed_repeats_whatever_the_cores(model):
     xr.testing.assert_equal(first.posterior.to_dataset(), second.posterior.to_dataset())
 
 
+@pytest.mark.slow
 def test_two_hierarchies_and_a_discrete_variable(table):
     choices = pc.Design(RANDOM, table, task="task")
     points = table.assign(stars=1 + table.index % 4)
