@@ -32,8 +32,10 @@ def require_subgroups_fit(
     ``groupings`` has each respondent's group, by a name for it. With ``is_own``, people keep their
     own random slopes, which can differ in any way.
     """
+    if not groupings:
+        return
     coefs = _restricted_coefs(fitted, attributes, is_own)
-    if not coefs or not groupings or (scores := _scores(fitted)) is None:
+    if not coefs or (scores := _scores(fitted)) is None:
         return
     weights = fitted.study.weights
     for name, group in groupings.items():
